@@ -1,0 +1,41 @@
+// Gauss-Legendre quadrature.
+#pragma once
+
+#include <cmath>
+#include <mercer/core/types.hpp>
+#include <numbers>
+
+namespace mercer::linalg {
+
+struct GaussRule {
+  Eigen::VectorXd nodes = {};    ///< Increasing, in (−1, 1).
+  Eigen::VectorXd weights = {};  ///< Their sum is 2.
+};
+
+/// The rule that is exact for polynomials of degree below 2 · count. Costs O(count²).
+[[nodiscard]] inline GaussRule gauss_legendre(Index count) {
+  GaussRule rule{Eigen::VectorXd(count), Eigen::VectorXd(count)};
+  const auto n = static_cast<double>(count);
+  for (Index i = 0; 2 * i < count; ++i) {
+    double x = std::cos(std::numbers::pi * (static_cast<double>(i) + 0.75) / (n + 0.5));
+    double slope = 1;
+    for (int step = 0; step < 5; ++step) {  // Newton's method on P_n, from a guess that has two digits
+      double value = 1;
+      double previous = 0;
+      for (Index degree = 1; degree <= count; ++degree) {
+        const auto k = static_cast<double>(degree);
+        const double next = ((2 * k - 1) * x * value - (k - 1) * previous) / k;
+        previous = value;
+        value = next;
+      }
+      slope = n * (previous - x * value) / (1 - x * x);
+      x -= value / slope;
+    }
+    rule.nodes(i) = -x;
+    rule.nodes(count - 1 - i) = x;
+    rule.weights(i) = rule.weights(count - 1 - i) = 2 / ((1 - x * x) * slope * slope);
+  }
+  return rule;
+}
+
+}  // namespace mercer::linalg
