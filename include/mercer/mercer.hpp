@@ -5,3 +5,4 @@
 #include <mercer/linalg/pivoted_cholesky.hpp>
 #include <mercer/operators/observations.hpp>
 #include <mercer/operators/trend.hpp>
+#include <mercer/spectral/spectral_kernel.hpp>
