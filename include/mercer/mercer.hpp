@@ -1,6 +1,7 @@
 // All of mercer that needs Eigen alone.
 #pragma once
 
+#include <mercer/estimators/exact.hpp>
 #include <mercer/kernels/any_kernel.hpp>
 #include <mercer/linalg/pivoted_cholesky.hpp>
 #include <mercer/operators/observations.hpp>

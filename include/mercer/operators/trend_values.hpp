@@ -1,0 +1,57 @@
+// The values of a trend: its fitted terms, and its known mean.
+#pragma once
+
+#include <mercer/core/parallel.hpp>
+#include <mercer/core/precompiled.hpp>
+#include <mercer/linalg/products.hpp>
+#include <mercer/operators/observations.hpp>
+#include <mercer/operators/trend_basis.hpp>
+#include <string_view>
+#include <utility>
+
+namespace mercer {
+
+/// Adds H b to `values`, a block of H at a time.
+template <class Scalar>
+void add_trend(const TrendBasis& basis, const Vector<Scalar>& b, const Functionals<Scalar>& rows,
+               MatrixRef<Scalar> values) {
+  if (basis.size() == 0) return;
+  parallel_blocks(rows.size(), 2048, linalg::product_work(rows.size(), basis.size(), 10), [&](Index start, Index size) {
+    const Matrix<Scalar> H = trend_matrix<Scalar>(basis, rows.segment(start, size));
+    linalg::add_product<Scalar>(values.middleRows(start, size), 1, H, b);
+  });
+}
+MERCER_PRECOMPILE(add_trend);
+
+/// The functionals applied to the known mean.
+template <class Scalar>
+[[nodiscard]] Vector<Scalar> known_mean(const Trend& trend, const Functionals<Scalar>& rows) {
+  Vector<Scalar> values = Vector<Scalar>::Zero(rows.size());
+  if (trend.mean != 0) {
+    const TrendBasis constant{
+        .monomials = {{}}, .scale = Eigen::VectorXd::Ones(rows.dimension()), .all = 1, .kept = {0}};
+    add_trend<Scalar>(constant, Vector<Scalar>::Constant(1, static_cast<Scalar>(trend.mean)), rows, values);
+  }
+  if (trend.mean_function) {
+    const Eigen::MatrixXd outputs = apply_functionals("Trend::known", trend.mean_function, rows);
+    if (outputs.cols() != 1) {
+      throw InvalidInput("Trend::known: the function's result has size ", outputs.cols(),
+                         ", but a mean is one number.");
+    }
+    values += outputs.cast<Scalar>();
+  }
+  return values;
+}
+MERCER_PRECOMPILE(known_mean);
+
+/// The observations less the known mean.
+template <class Scalar>
+[[nodiscard]] Observations<Scalar> less_known_mean(const Trend& trend, const Observations<Scalar>& data) {
+  if (!trend.has_known_mean()) return data;
+  return data.transformed([&](ObservedBlock<Scalar> block, Index) {
+    block.values = SharedMatrix<Scalar>::of(block.values.view() - known_mean(trend, block.functionals));
+    return block;
+  });
+}
+
+}  // namespace mercer

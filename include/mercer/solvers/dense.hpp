@@ -1,0 +1,182 @@
+// The dense solver: Cholesky after scaling to a unit diagonal, with pivoting when it must. It adds no jitter.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <mercer/core/gather.hpp>
+#include <mercer/core/memory.hpp>
+#include <mercer/core/precompiled.hpp>
+#include <mercer/linalg/cholesky.hpp>
+#include <mercer/linalg/pivoted_cholesky.hpp>
+#include <mercer/solvers/gram_inverse.hpp>
+#include <numeric>
+#include <optional>
+#include <utility>
+
+namespace mercer {
+
+/// The memory of a dense fit: the factor, and the blocks that predictions work in.
+template <class Scalar>
+[[nodiscard]] double dense_bytes(Index n) {
+  return matrix_bytes<Scalar>(n, n + n / 8);
+}
+
+template <class Scalar>
+[[nodiscard]] InversePointer<Scalar> dense_inverse(SystemPointer<Scalar> system, const ProgressCallback& progress);
+
+template <class Scalar>
+class DenseInverse final : public GramInverse<Scalar> {
+  using Base = GramInverse<Scalar>;
+
+ public:
+  /// L Lᵀ is the scaled matrix in the rows and columns `pivots`, or the whole of it if there are none.
+  DenseInverse(SystemPointer<Scalar> system, Matrix<Scalar> L, std::optional<Indices> pivots = {})
+      : Base(std::move(system)), L_(std::move(L)), pivots_(std::move(pivots)) {}
+
+  /// Only the lower triangle has a meaning.
+  [[nodiscard]] const Matrix<Scalar>& factor() const { return L_; }
+  [[nodiscard]] const std::optional<Indices>& pivots() const { return pivots_; }
+
+  /// Plain Cholesky, reusing the factor `known` of the first contrasts. Null if a pivot is of the size of rounding.
+  [[nodiscard]] static InversePointer<Scalar> plain(SystemPointer<Scalar> system, const Matrix<Scalar>& known,
+                                                    const ProgressCallback& progress) {
+    const Index n = system->contrasts.size();
+    const Index old = known.rows();
+    const Index added = n - old;
+    require_memory(system->settings.call, "the dense factor", dense_bytes<Scalar>(n), system->settings.memory_limit,
+                   "Use Solver::iterative, or an approximation: Vfe, or Vecchia in few dimensions.");
+    // Nothing is written above the diagonal tiles, so those pages never take up memory.
+    Matrix<Scalar> L(n, n);
+    parallel_blocks(old, 64, 4 * static_cast<double>(known.size()), [&](Index start, Index size) {
+      for (Index j = start; j < start + size; ++j) L.col(j).segment(j, old - j) = known.col(j).tail(old - j);
+    });
+    fill_scaled(*system, old, L);
+    auto left = L.bottomLeftCorner(added, old);
+    auto corner = L.bottomRightCorner(added, added);
+    if (old > 0 && added > 0) {
+      Matrix<Scalar> columns = left.transpose();
+      linalg::solve_columns<Scalar>(known, linalg::Triangle::lower, columns);
+      left = columns.transpose();
+      linalg::add_lower_product<Scalar>(corner, -1, left, columns);
+    }
+    const double least_pivot = (4 + std::sqrt(n)) * machine_epsilon<Scalar>;
+    if (!linalg::factor_cholesky<Scalar>(corner, least_pivot, progress)) return nullptr;
+    return std::make_shared<DenseInverse>(std::move(system), std::move(L));
+  }
+
+  [[nodiscard]] static InversePointer<Scalar> pivoted(SystemPointer<Scalar> system, const ProgressCallback& progress) {
+    const Vector<Scalar> noise = system->active_noise.cwiseProduct(system->unit.cwiseAbs2());
+    const Vector<Scalar> diagonal = scaled_diagonal(*system) + noise;
+    const auto columns = [&](std::span<const Index> chosen, MatrixRef<Scalar> out) {
+      fill_scaled_columns(*system, chosen, out);
+      for (Index k = 0; k < out.cols(); ++k) out(chosen[k], k) += noise(chosen[k]);
+    };
+    // Rounding is relative to the terms of a contrast, which are of size 1, and not to the contrast itself.
+    const double floor = 4 * machine_epsilon<Scalar>;
+    const double tolerance = floor / std::max<double>(diagonal.maxCoeff(), floor);
+    auto factor = linalg::pivoted_cholesky<Scalar>(diagonal, columns, {.tolerance = tolerance, .progress = progress});
+    return std::make_shared<DenseInverse>(std::move(system), factor.triangle(), std::move(factor.pivots));
+  }
+
+  [[nodiscard]] typename Base::Solved solve(const Matrix<Scalar>& B, const ProgressCallback&) const override {
+    Matrix<Scalar> X = unit().asDiagonal() * B;
+    if (pivots_) X = gather_rows<Scalar>(X, *pivots_);
+    linalg::solve_columns<Scalar>(L_, linalg::Triangle::lower, X);
+    const double energy = X.template cast<double>().squaredNorm();
+    linalg::solve_columns<Scalar>(L_, linalg::Triangle::transposed, X);
+    const Report report{.solver = Solver::dense,
+                        .condition = condition(X.template cast<double>().squaredNorm(), energy)};
+    return {unit().asDiagonal() * in_system_order(std::move(X)), report};
+  }
+
+  [[nodiscard]] typename Base::Halves halves(Matrix<Scalar> R) const override {
+    R.array().rowwise() *= unit().transpose().array();
+    if (pivots_) R = R(Eigen::indexing::all, *pivots_).eval();
+    if (R.rows() >= 8) {
+      linalg::solve_rows<Scalar>(L_, linalg::Triangle::transposed, R);
+      return {std::move(R)};
+    }
+    Matrix<Scalar> columns = R.transpose();
+    linalg::solve_columns<Scalar>(L_, linalg::Triangle::lower, columns);
+    return {columns.transpose()};
+  }
+
+  [[nodiscard]] Estimate log_determinant() const override {
+    return {linalg::log_determinant<Scalar>(L_) - 2 * unit().template cast<double>().array().log().sum()};
+  }
+
+  [[nodiscard]] Vector<Scalar> diagonal() const override {
+    return in_system_order(linalg::inverse_diagonal<Scalar>(L_)).cwiseProduct(unit().cwiseAbs2());
+  }
+
+  /// The whole of A⁻¹.
+  [[nodiscard]] Matrix<Scalar> matrix() const {
+    Matrix<Scalar> inverse = linalg::inverse_of_product<Scalar>(L_);
+    if (pivots_) inverse = in_system_order(in_system_order(std::move(inverse)).transpose());
+    for (Index j = 0; j < inverse.cols(); ++j) inverse.col(j).array() *= unit().array() * unit()(j);
+    return inverse;
+  }
+
+  [[nodiscard]] Index rank() const override { return L_.rows(); }
+
+  [[nodiscard]] InversePointer<Scalar> for_system(SystemPointer<Scalar> system, bool extends) const override {
+    InversePointer<Scalar> extended = extends && !pivots_ ? plain(system, L_, {}) : nullptr;
+    return extended ? extended : dense_inverse<Scalar>(std::move(system), {});
+  }
+
+  [[nodiscard]] InversePointer<Scalar> more_careful() const override {
+    return pivots_ || rank() == 0 ? nullptr : pivoted(this->system_pointer(), {});
+  }
+
+ private:
+  [[nodiscard]] const Vector<Scalar>& unit() const { return this->system().unit; }
+
+  /// Fills the rows of the scaled matrix from `first` on, up to the diagonal.
+  static void fill_scaled(const GramSystem<Scalar>& system, Index first, Matrix<Scalar>& A) {
+    const Contrasts<Scalar>& all = system.contrasts;
+    const Index n = all.size();
+    const double work = system.kernel->entry_work(system.rows.dimension()) * static_cast<double>(n * (n - first)) / 2;
+    parallel_blocks(n, 64, work, [&](Index column, Index width) {
+      const Contrasts<Scalar> right = all.segment(column, width);
+      for (Index row = std::max(first, column); row < n; row += 4 * tile_size) {
+        const Index height = std::min(4 * tile_size, n - row);
+        auto tile = A.block(row, column, height, width);
+        fill_contrast_gram(*system.kernel, height == width && row == column ? right : all.segment(row, height), right,
+                           tile);
+        for (Index j = column; j < column + width; ++j) {
+          if (j >= row) A(j, j) += system.active_noise(j);
+          tile.col(j - column).array() *= system.unit.segment(row, height).array() * system.unit(j);
+        }
+      }
+    });
+  }
+
+  [[nodiscard]] Matrix<Scalar> in_system_order(Matrix<Scalar> X) const {
+    if (!pivots_) return X;
+    Matrix<Scalar> all = Matrix<Scalar>::Zero(unit().size(), X.cols());
+    scatter_rows<Scalar>(X, *pivots_, all);
+    return all;
+  }
+
+  /// Each pivot, and the Rayleigh quotient of a solution, is above the least eigenvalue; no column of L is longer than
+  /// the root of the greatest.
+  [[nodiscard]] double condition(double squared_norm, double energy) const {
+    if (rank() == 0) return 1;
+    double least = std::pow(L_.diagonal().minCoeff(), 2);
+    if (energy > 0 && squared_norm < infinite) least = std::min(least, energy / squared_norm);
+    return std::max(1.0, L_.col(0).squaredNorm() / least);
+  }
+
+  Matrix<Scalar> L_;
+  std::optional<Indices> pivots_;
+};
+
+template <class Scalar>
+InversePointer<Scalar> dense_inverse(SystemPointer<Scalar> system, const ProgressCallback& progress) {
+  InversePointer<Scalar> inverse = DenseInverse<Scalar>::plain(system, {}, progress);
+  return inverse ? inverse : DenseInverse<Scalar>::pivoted(std::move(system), progress);
+}
+MERCER_PRECOMPILE(dense_inverse);
+
+}  // namespace mercer

@@ -1,0 +1,84 @@
+// The inverse of the contrasts' Gram matrix: what the dense, iterative and sparse solvers each supply in their own way.
+#pragma once
+
+#include <memory>
+#include <mercer/core/types.hpp>
+#include <mercer/solvers/gram_system.hpp>
+#include <mercer/solvers/report.hpp>
+#include <utility>
+
+namespace mercer {
+
+template <class Scalar>
+class GramInverse;
+
+template <class Scalar>
+using SystemPointer = std::shared_ptr<const GramSystem<Scalar>>;
+
+template <class Scalar>
+using InversePointer = std::shared_ptr<const GramInverse<Scalar>>;
+
+/// Below, A is the Gram matrix of the system's contrasts with their noise, unscaled.
+template <class Scalar>
+class GramInverse {
+ public:
+  struct Solved {
+    Matrix<Scalar> X;
+    Report report;  ///< The residual is left at 0 by a direct solve.
+  };
+
+  /// Two matrices for which R A⁻¹ Sᵀ = halves(R).left · halves(S).right()ᵀ.
+  struct Halves {
+    Matrix<Scalar> left;
+    Matrix<Scalar> other = {};  ///< Empty if it equals `left`.
+
+    [[nodiscard]] const Matrix<Scalar>& right() const { return other.size() > 0 ? other : left; }
+  };
+
+  explicit GramInverse(SystemPointer<Scalar> system) : system_(std::move(system)) {}
+  virtual ~GramInverse() = default;
+
+  [[nodiscard]] const GramSystem<Scalar>& system() const { return *system_; }
+  [[nodiscard]] const SystemPointer<Scalar>& system_pointer() const { return system_; }
+
+  /// A⁻¹ B.
+  [[nodiscard]] virtual Solved solve(const Matrix<Scalar>& B, const ProgressCallback& progress) const = 0;
+
+  /// R has a row for each query and a column for each contrast.
+  [[nodiscard]] virtual Halves halves(Matrix<Scalar> R) const {
+    Matrix<Scalar> solved = solve(R.transpose(), {}).X.transpose();
+    return {std::move(R), std::move(solved)};
+  }
+
+  [[nodiscard]] virtual Estimate log_determinant() const = 0;
+
+  /// The diagonal of A⁻¹.
+  [[nodiscard]] virtual Vector<Scalar> diagonal() const {
+    constexpr Index block = 128;
+    const Index n = system().contrasts.size();
+    Vector<Scalar> result(n);
+    for (Index start = 0; start < n; start += block) {
+      const Index size = std::min(block, n - start);
+      const Matrix<Scalar> columns = Matrix<Scalar>::Identity(n, n).middleCols(start, size);
+      result.segment(start, size) = solve(columns, {}).X.middleRows(start, size).diagonal();
+    }
+    return result;
+  }
+
+  /// How many contrasts are numerically independent. The others get no weight.
+  [[nodiscard]] virtual Index rank() const { return system().contrasts.size(); }
+
+  /// The relative residual that `solve` promises, or 0 if it is direct.
+  [[nodiscard]] virtual double accuracy() const { return 0; }
+
+  /// The same kind of inverse for another system. If `extends`, its contrasts begin with these.
+  [[nodiscard]] virtual InversePointer<Scalar> for_system(SystemPointer<Scalar> system, bool extends) const = 0;
+
+  /// A slower and safer inverse to try when this one's residual is poor, or null.
+  [[nodiscard]] virtual InversePointer<Scalar> more_careful() const { return nullptr; }
+
+ private:
+  SystemPointer<Scalar> system_;
+};
+
+}  // namespace mercer

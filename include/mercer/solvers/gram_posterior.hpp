@@ -1,0 +1,188 @@
+// The posterior in function space, s = Σ c_i L_i k(·, x_i) + trend, for any way of inverting the Gram matrix.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <mercer/core/lazy.hpp>
+#include <mercer/core/precompiled.hpp>
+#include <mercer/operators/merge_blocks.hpp>
+#include <mercer/operators/trend_rank.hpp>
+#include <mercer/operators/trend_values.hpp>
+#include <mercer/solvers/gram_inverse.hpp>
+#include <mercer/solvers/gram_solution.hpp>
+#include <mercer/solvers/posterior.hpp>
+#include <string>
+#include <utility>
+
+namespace mercer {
+
+/// The posterior for `data`, whose rows are those of the inverse's system and whose pooled noise is `noise`.
+template <class Scalar>
+[[nodiscard]] PosteriorPointer<Scalar> gram_posterior(InversePointer<Scalar> inverse, Observations<Scalar> data,
+                                                      double noise, const ProgressCallback& progress = {});
+
+/// The diagonal of Z A⁻¹ Zᵀ, which maps y to c.
+template <class Scalar>
+[[nodiscard]] Vector<Scalar> weight_sensitivities(const GramInverse<Scalar>& inverse) {
+  const GramSystem<Scalar>& system = inverse.system();
+  Vector<Scalar> diagonal = Vector<Scalar>::Zero(system.size());
+  scatter_rows<Scalar>(inverse.diagonal(), system.active, diagonal);
+  const auto anchors = inverse.halves(system.contrasts.Lambda.transpose());
+  scatter_rows<Scalar>(anchors.left.cwiseProduct(anchors.right()).rowwise().sum(), system.anchors, diagonal);
+  return diagonal;
+}
+
+template <class Scalar>
+class GramPosterior final : public Posterior<Scalar> {
+ public:
+  GramPosterior(InversePointer<Scalar> inverse, Observations<Scalar> data, Solution<Scalar> solution)
+      : inverse_(std::move(inverse)), data_(std::move(data)), solution_(std::move(solution)) {}
+
+  [[nodiscard]] const GramInverse<Scalar>& inverse() const { return *inverse_; }
+  [[nodiscard]] const Solution<Scalar>& solution() const override { return solution_; }
+  [[nodiscard]] const Observations<Scalar>* data() const override { return &data_; }
+
+  [[nodiscard]] Vector<Scalar> mean(const Functionals<Scalar>& queries) const override {
+    Vector<Scalar> result = gram_product<Scalar>(kernel(), queries, system().rows, solution_.weights);
+    add_trend(solution_.trend, solution_.trend_weights, queries, result);
+    return result;
+  }
+
+  [[nodiscard]] Vector<Scalar> variance(const Functionals<Scalar>& queries) const override {
+    return by_blocks(queries, [&](Index start, Index size) {
+      const Functionals<Scalar> block = queries.segment(start, size);
+      const Seen seen = see(block);
+      const Vector<Scalar> prior = paired_gram(kernel(), block, block);
+      const Vector<Scalar> correction = paired_correction(seen.contrasts, seen.contrasts);
+      const Vector<Scalar> explained = seen.halves.left.cwiseProduct(seen.halves.right()).rowwise().sum();
+      const Vector<Scalar> terms = prior.cwiseAbs() + seen.contrasts.Lambda.cwiseAbs().rowwise().sum().cwiseProduct(
+                                                          seen.contrasts.B.cwiseAbs().rowwise().sum());
+      return clamp_variances<Scalar>(prior - correction - explained, terms, 100 * inverse_->accuracy());
+    });
+  }
+
+  [[nodiscard]] Vector<Scalar> paired_covariance(const Functionals<Scalar>& a,
+                                                 const Functionals<Scalar>& b) const override {
+    return by_blocks(a, [&](Index start, Index size) -> Vector<Scalar> {
+      const Seen left = see(a.segment(start, size));
+      const Seen right = see(b.segment(start, size));
+      return paired_gram(kernel(), a.segment(start, size), b.segment(start, size)) -
+             paired_correction(left.contrasts, right.contrasts) -
+             left.halves.left.cwiseProduct(right.halves.right()).rowwise().sum();
+    });
+  }
+
+  [[nodiscard]] Matrix<Scalar> covariance(const Functionals<Scalar>& a, const Functionals<Scalar>& b) const override {
+    const Seen left = see(a);
+    const Seen other = &a == &b ? Seen{} : see(b);
+    const Seen& right = &a == &b ? left : other;
+    Matrix<Scalar> result(a.size(), b.size());
+    fill_contrast_gram(kernel(), left.contrasts, right.contrasts, result);
+    linalg::add_product<Scalar>(result, -1, left.halves.left, right.halves.right().transpose());
+    return result;
+  }
+
+  [[nodiscard]] Estimate log_marginal_likelihood() const override {
+    require_full_rank("log_marginal_likelihood");
+    return likelihood_.get([&] {
+      Estimate log_determinant = inverse_->log_determinant();
+      log_determinant.value -= system().log_basis_volume();
+      return solution_.log_likelihood(log_determinant);
+    });
+  }
+
+  [[nodiscard]] LeaveOneOut<Scalar> leave_one_out() const override {
+    require_full_rank("leave_one_out");
+    const Vector<Scalar> sensitivity = weight_sensitivities(*inverse_);
+    // A row that is repeated, or that sees nothing, is known without it.
+    Vector<Scalar> variance = (sensitivity.array() > 0).select(sensitivity.cwiseInverse(), Scalar(0));
+    for (const Index anchor : system().anchors) {
+      if (sensitivity(anchor) * std::pow(system().deviation(anchor), 2) > machine_epsilon<Scalar>) continue;
+      throw InvalidInput("leave_one_out: without row ", anchor, " the other rows do not determine the trend. Lower ",
+                         "its degree, or add points.");
+    }
+    for (const Duplicate& duplicate : system().duplicates) variance(duplicate.original) = 0;
+    return {data_.values() - solution_.weights.cwiseProduct(variance), variance};
+  }
+
+  [[nodiscard]] LeaveOneOut<Scalar> leave_out(const Observations<Scalar>& fitted) const override {
+    if (fitted.size() != data_.size() || fitted.values() != data_.values()) {
+      throw InvalidInput("leave_one_out: these are not the observations that were fitted. This model has kept its ",
+                         "own, so call it without an argument.");
+    }
+    return leave_one_out();
+  }
+
+  [[nodiscard]] PosteriorPointer<Scalar> refit(const Vector<Scalar>& y) const override {
+    return gram_posterior<Scalar>(inverse_, data_.with_values(SharedMatrix<Scalar>(y)), solution_.noise);
+  }
+
+  [[nodiscard]] PosteriorPointer<Scalar> update(const Observations<Scalar>& more) const override {
+    Problem<Scalar> problem{system().kernel, merge_blocks(data_ + more), solution_.noise, system().trend,
+                            system().settings};
+    const bool extends = !needs_dropped_terms(problem.trend, more.rows());
+    if (!extends) problem.trend = seen_trend("update", problem.trend, problem.data.rows());
+    const SystemPointer<Scalar> larger = gram_system(problem, solution_.noise, extends ? &system() : nullptr);
+    return gram_posterior<Scalar>(inverse_->for_system(larger, extends), std::move(problem.data), solution_.noise);
+  }
+
+ private:
+  /// Queries, and what the data explain of them.
+  struct Seen {
+    Contrasts<Scalar> contrasts;
+    typename GramInverse<Scalar>::Halves halves;
+  };
+
+  [[nodiscard]] const GramSystem<Scalar>& system() const { return inverse_->system(); }
+  [[nodiscard]] const KernelNode<Scalar>& kernel() const { return *system().kernel; }
+
+  [[nodiscard]] Seen see(const Functionals<Scalar>& queries) const {
+    Contrasts<Scalar> contrasts = system().contrasts_of(queries);
+    Matrix<Scalar> R(queries.size(), system().contrasts.size());
+    if (queries.size() == 1) {  // one row is one column, and tiles vectorise down columns
+      Eigen::Map<Matrix<Scalar>> column(R.data(), R.cols(), 1);
+      fill_contrast_gram(kernel(), system().contrasts, contrasts, column);
+    } else {
+      fill_contrast_gram(kernel(), contrasts, system().contrasts, R);
+    }
+    return {std::move(contrasts), inverse_->halves(std::move(R))};
+  }
+
+  /// Joins compute(start, size) over blocks of the queries. All threads' blocks take at most an eighth of the factor.
+  template <class Compute>
+  [[nodiscard]] Vector<Scalar> by_blocks(const Functionals<Scalar>& queries, const Compute& compute) const {
+    const Index n = system().size();
+    const double work = linalg::product_work(queries.size(), n, n + 100) / 2;
+    const Index threads = thread_count(work);
+    const Index most = std::clamp<Index>(n / 8 / threads, 96, inverse_->accuracy() > 0 ? 96 : 576);
+    const Index blocks = queries.size() < 48 ? 1 : block_count(queries.size(), most * threads) * threads;
+    Vector<Scalar> result(queries.size());
+    parallel_blocks(queries.size(), block_count(queries.size(), 8 * blocks) * 8, work,
+                    [&](Index start, Index size) { result.segment(start, size) = compute(start, size); });
+    return result;
+  }
+
+  void require_full_rank(std::string_view call) const {
+    if (inverse_->rank() == system().contrasts.size()) return;
+    throw NumericalError(call, ": the system's condition is too poor for it: the numerical rank is ",
+                         solution_.report.rank, " of ", system().size(), ". Allow for some noise.");
+  }
+
+  InversePointer<Scalar> inverse_;
+  Observations<Scalar> data_;
+  Solution<Scalar> solution_;
+  Lazy<Estimate> likelihood_;
+};
+
+template <class Scalar>
+PosteriorPointer<Scalar> gram_posterior(InversePointer<Scalar> inverse, Observations<Scalar> data, double noise,
+                                        const ProgressCallback& progress) {
+  Solution<Scalar> solution = solve_gram_system(inverse, data.values(), progress);
+  solution.noise = noise;
+  solution.pooled_rows = data.pooled_size();
+  solution.has_own_noise = data.has_own_noise();
+  return std::make_shared<GramPosterior<Scalar>>(std::move(inverse), std::move(data), std::move(solution));
+}
+MERCER_PRECOMPILE(gram_posterior);
+
+}  // namespace mercer
