@@ -7,14 +7,14 @@
 
 namespace mercer::linalg {
 
-struct GaussRule {
+struct QuadratureRule {
   Eigen::VectorXd nodes = {};    ///< Increasing, in (−1, 1).
   Eigen::VectorXd weights = {};  ///< Their sum is 2.
 };
 
 /// The rule that is exact for polynomials of degree below 2 · count. Costs O(count²).
-[[nodiscard]] inline GaussRule gauss_legendre(Index count) {
-  GaussRule rule{Eigen::VectorXd(count), Eigen::VectorXd(count)};
+[[nodiscard]] inline QuadratureRule gauss_legendre(Index count) {
+  QuadratureRule rule{Eigen::VectorXd(count), Eigen::VectorXd(count)};
   const auto n = static_cast<double>(count);
   for (Index i = 0; 2 * i < count; ++i) {
     double x = std::cos(std::numbers::pi * (static_cast<double>(i) + 0.75) / (n + 0.5));

@@ -23,6 +23,12 @@ template <class Scalar>
 }
 
 template <class Scalar>
+void require_dense_memory(Index n, const Settings& settings) {
+  require_memory(settings.call, "the dense factor", dense_bytes<Scalar>(n), settings.memory_limit,
+                 "Use Solver::iterative, or an approximation: Vfe, or Vecchia in few dimensions.");
+}
+
+template <class Scalar>
 [[nodiscard]] InversePointer<Scalar> dense_inverse(SystemPointer<Scalar> system, const ProgressCallback& progress);
 
 template <class Scalar>
@@ -44,8 +50,7 @@ class DenseInverse final : public GramInverse<Scalar> {
     const Index n = system->contrasts.size();
     const Index old = known.rows();
     const Index added = n - old;
-    require_memory(system->settings.call, "the dense factor", dense_bytes<Scalar>(n), system->settings.memory_limit,
-                   "Use Solver::iterative, or an approximation: Vfe, or Vecchia in few dimensions.");
+    require_dense_memory<Scalar>(n, system->settings);
     // Nothing is written above the diagonal tiles, so those pages never take up memory.
     Matrix<Scalar> L(n, n);
     parallel_blocks(old, 64, 4 * static_cast<double>(known.size()), [&](Index start, Index size) {
@@ -67,9 +72,9 @@ class DenseInverse final : public GramInverse<Scalar> {
 
   [[nodiscard]] static InversePointer<Scalar> pivoted(SystemPointer<Scalar> system, const ProgressCallback& progress) {
     const Vector<Scalar> noise = system->active_noise.cwiseProduct(system->unit.cwiseAbs2());
-    const Vector<Scalar> diagonal = scaled_diagonal(*system) + noise;
+    const Vector<Scalar> diagonal = scaled_diagonal(*system->kernel, system->contrasts, system->unit) + noise;
     const auto columns = [&](std::span<const Index> chosen, MatrixRef<Scalar> out) {
-      fill_scaled_columns(*system, chosen, out);
+      fill_scaled_columns(*system->kernel, system->contrasts, system->unit, chosen, out);
       for (Index k = 0; k < out.cols(); ++k) out(chosen[k], k) += noise(chosen[k]);
     };
     // Rounding is relative to the terms of a contrast, which are of size 1, and not to the contrast itself.

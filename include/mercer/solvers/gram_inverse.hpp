@@ -1,7 +1,10 @@
 // The inverse of the contrasts' Gram matrix: what the dense, iterative and sparse solvers each supply in their own way.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <memory>
+#include <mercer/core/memory.hpp>
 #include <mercer/core/types.hpp>
 #include <mercer/solvers/gram_system.hpp>
 #include <mercer/solvers/report.hpp>
@@ -80,5 +83,16 @@ class GramInverse {
  private:
   SystemPointer<Scalar> system_;
 };
+
+/// The rank at which a pivoted factor of n rows costs about as much as the iterations that are then left, as far as
+/// memory allows.
+template <class Scalar>
+[[nodiscard]] Index deflation_rank(Index n, const Settings& settings) {
+  constexpr Index least_vectors = 32;
+  require_memory(settings.call, "the iterative solver", matrix_bytes<Scalar>(n, least_vectors), settings.memory_limit,
+                 "Use an approximation: Vfe, or Vecchia in few dimensions.");
+  const double affordable = 0.5 * allowed_memory(settings.memory_limit) / matrix_bytes<Scalar>(n, 1);
+  return static_cast<Index>(std::min({20 * std::sqrt(n), static_cast<double>(n) / 2 + 64, affordable}));
+}
 
 }  // namespace mercer

@@ -10,6 +10,7 @@
 #include <mercer/operators/trend_values.hpp>
 #include <mercer/solvers/gram_inverse.hpp>
 #include <mercer/solvers/gram_solution.hpp>
+#include <mercer/solvers/pathwise.hpp>
 #include <mercer/solvers/posterior.hpp>
 #include <string>
 #include <utility>
@@ -80,6 +81,16 @@ class GramPosterior final : public Posterior<Scalar> {
     fill_contrast_gram(kernel(), left.contrasts, right.contrasts, result);
     linalg::add_product<Scalar>(result, -1, left.halves.left, right.halves.right().transpose());
     return result;
+  }
+
+  [[nodiscard]] Matrix<Scalar> deviations(const Functionals<Scalar>& queries, Index count,
+                                          std::uint64_t seed) const override {
+    // A covariance costs a solve a query, and then a factorisation.
+    const Index few = inverse_->accuracy() > 0 ? std::min<Index>(256 + 4 * count, 8192) : 8192;
+    if (queries.size() <= few) return Posterior<Scalar>::deviations(queries, count, seed);
+    Vector<Scalar> some = variance(queries.select(Random(0).subset(queries.size(), 16)));
+    std::sort(some.begin(), some.end());
+    return pathwise_deviations(*inverse_, queries, count, seed, some(4));
   }
 
   [[nodiscard]] Estimate log_marginal_likelihood() const override {

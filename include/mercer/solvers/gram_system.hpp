@@ -1,8 +1,4 @@
-// The system (G + N) c + H b = y, Hᵀc = 0, reduced to a positive definite one without a trend.
-//
-// p rows, the anchors, determine the trend. Each other functional is replaced by its contrast: itself, less the trend
-// through the anchors. Contrasts do not see the trend, so their Gram matrix is positive definite even for a kernel that
-// is only conditionally so, and more rows can be added without changing those before.
+// The system (G + N) c + H b = y, Hᵀc = 0, reduced to a positive definite one in the contrasts.
 #pragma once
 
 #include <algorithm>
@@ -15,43 +11,11 @@
 #include <mercer/operators/bounding_box.hpp>
 #include <mercer/operators/duplicates.hpp>
 #include <mercer/operators/trend_basis.hpp>
+#include <mercer/solvers/contrasts.hpp>
 #include <mercer/solvers/problem.hpp>
 #include <vector>
 
 namespace mercer {
-
-/// Functionals less Λ times the anchors. Two sets have the Gram matrix G_ab − Λ_a B_bᵀ − B_a Λ_bᵀ.
-template <class Scalar>
-struct Contrasts {
-  Rows<Scalar> rows = {};
-  Matrix<Scalar> Lambda = {};  ///< The weights with which the anchors reproduce the trend in each row.
-  Matrix<Scalar> B = {};       ///< The covariance with the anchors, less half of Λ times the anchors' own.
-
-  [[nodiscard]] Index size() const { return rows.size(); }
-
-  [[nodiscard]] Contrasts segment(Index start, Index count) const {
-    return {rows.segment(start, count), Lambda.middleRows(start, count), B.middleRows(start, count)};
-  }
-
-  [[nodiscard]] Contrasts select(std::span<const Index> chosen) const {
-    return {rows.select(chosen), gather_rows<Scalar>(Lambda, chosen), gather_rows<Scalar>(B, chosen)};
-  }
-};
-
-/// The Gram matrix of two sets of contrasts, without the rows' own noise.
-template <class Scalar>
-void fill_contrast_gram(const KernelNode<Scalar>& kernel, const Contrasts<Scalar>& a, const Contrasts<Scalar>& b,
-                        MatrixRef<Scalar> out) {
-  fill_gram(kernel, a.rows, b.rows, out);
-  linalg::add_product<Scalar>(out, -1, a.Lambda, b.B.transpose());
-  linalg::add_product<Scalar>(out, -1, a.B, b.Lambda.transpose());
-}
-
-/// What the trend takes from the entries (i, i) of that matrix.
-template <class Scalar>
-[[nodiscard]] Vector<Scalar> paired_correction(const Contrasts<Scalar>& a, const Contrasts<Scalar>& b) {
-  return (a.Lambda.cwiseProduct(b.B) + a.B.cwiseProduct(b.Lambda)).rowwise().sum();
-}
 
 template <class Scalar>
 struct GramSystem {
@@ -208,20 +172,5 @@ template <class Scalar>
   return result;
 }
 MERCER_PRECOMPILE(gram_system);
-
-/// Columns `chosen` of the contrasts' Gram matrix scaled by `unit`, without the rows' own noise.
-template <class Scalar>
-void fill_scaled_columns(const GramSystem<Scalar>& system, std::span<const Index> chosen, MatrixRef<Scalar> out) {
-  fill_contrast_gram(*system.kernel, system.contrasts, system.contrasts.select(chosen), out);
-  for (Index k = 0; k < out.cols(); ++k) out.col(k).array() *= system.unit.array() * system.unit(chosen[k]);
-}
-
-/// The diagonal of the same matrix.
-template <class Scalar>
-[[nodiscard]] Vector<Scalar> scaled_diagonal(const GramSystem<Scalar>& system) {
-  const Contrasts<Scalar>& contrasts = system.contrasts;
-  return (gram_diagonal(*system.kernel, contrasts.rows) - paired_correction(contrasts, contrasts))
-      .cwiseProduct(system.unit.cwiseAbs2());
-}
 
 }  // namespace mercer

@@ -108,7 +108,7 @@ class BoxBasis final : public Basis<Scalar> {
     for (Index axis = 0; axis < dimension(); ++axis) {
       const double wanted = refinement * (static_cast<double>(modes_.highest()[axis]) * box().span() / 2 + 8);
       const double panels = std::ceil(wanted / 48);
-      const linalg::GaussRule panel = linalg::gauss_legendre(static_cast<Index>(std::ceil(wanted / panels)));
+      const linalg::QuadratureRule panel = linalg::gauss_legendre(static_cast<Index>(std::ceil(wanted / panels)));
       const Index order = panel.nodes.size();
       const Index count = order * static_cast<Index>(panels);
       const Index before = rule.weights.size();

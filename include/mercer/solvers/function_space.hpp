@@ -1,0 +1,39 @@
+// Chooses between the two solvers that work with the Gram matrix.
+#pragma once
+
+#include <mercer/core/memory.hpp>
+#include <mercer/core/precompiled.hpp>
+#include <mercer/solvers/dense.hpp>
+#include <mercer/solvers/gram_fit.hpp>
+#include <mercer/solvers/iterative.hpp>
+
+namespace mercer {
+
+/// By the solver that the settings name; otherwise dense, unless it does not fit in memory or iterating costs less.
+template <class Scalar>
+[[nodiscard]] PosteriorPointer<Scalar> solve_in_function_space(const Problem<Scalar>& problem) {
+  const Settings& settings = problem.settings;
+  const Index n = problem.data.size();
+  const bool dense_fits = dense_bytes<Scalar>(n) <= allowed_memory(settings.memory_limit);
+  // Past this size, n³/3 exceeds a preconditioner and a hundred products. Exact rows may need far more products.
+  constexpr Index large = 25000;
+  const bool iterate = settings.solver == Solver::automatic
+                           ? !dense_fits || (n > large && problem.data.noise(problem.noise.value_or(1)).minCoeff() > 0)
+                           : settings.solver == Solver::iterative;
+  if (!iterate) {
+    require_dense_memory<Scalar>(n, settings);
+    return fit_gram(problem, dense_inverse<Scalar>);
+  }
+  // An iteration over a million rows takes minutes, and a fit hundreds of them: nobody should get that unasked.
+  constexpr Index too_slow = 500000;
+  if (settings.solver == Solver::automatic && n > too_slow) {
+    throw ResourceError(settings.call, ": the problem is too large: the dense factor of ", n, " rows does not fit in ",
+                        "memory, and iterating would take hours. Use Vfe, Vecchia in few dimensions, or a ",
+                        "SpectralKernel; or ask for Solver::iterative.");
+  }
+  (void)deflation_rank<Scalar>(n, settings);  // refuses now what would be refused after copying the data
+  return fit_gram(problem, iterative_inverse<Scalar>);
+}
+MERCER_PRECOMPILE(solve_in_function_space);
+
+}  // namespace mercer

@@ -1,0 +1,98 @@
+// The iterative solver: conjugate gradients on a Gram matrix that is never stored.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <mercer/core/precompiled.hpp>
+#include <mercer/core/random.hpp>
+#include <mercer/linalg/low_rank_plus_diagonal.hpp>
+#include <mercer/linalg/pcg.hpp>
+#include <mercer/linalg/pivoted_cholesky.hpp>
+#include <mercer/solvers/gram_inverse.hpp>
+#include <utility>
+
+namespace mercer {
+
+template <class Scalar>
+[[nodiscard]] InversePointer<Scalar> iterative_inverse(SystemPointer<Scalar> system, const ProgressCallback& progress);
+
+/// Works on the matrix scaled to a unit diagonal, preconditioned by a randomly pivoted factor of it plus a diagonal.
+template <class Scalar>
+class IterativeInverse final : public GramInverse<Scalar> {
+  using Base = GramInverse<Scalar>;
+
+ public:
+  IterativeInverse(SystemPointer<Scalar> system, linalg::LowRankPlusDiagonal<Scalar> preconditioner)
+      : Base(std::move(system)), preconditioner_(std::move(preconditioner)) {}
+
+  /// For the scaled matrix.
+  [[nodiscard]] const linalg::LowRankPlusDiagonal<Scalar>& preconditioner() const { return preconditioner_; }
+
+  [[nodiscard]] typename Base::Solved solve(const Matrix<Scalar>& B, const ProgressCallback& progress) const override {
+    const linalg::PcgResult<Scalar> result = solve_scaled(unit().asDiagonal() * B, accuracy(), progress);
+    return {unit().asDiagonal() * result.X,
+            {.solver = Solver::iterative,
+             .iterations = result.iterations,
+             .residual = result.residual,
+             .condition = B.cols() == 1 ? linalg::condition_estimate(result.tridiagonals[0]) : 1}};
+  }
+
+  /// The preconditioner's exactly, and the rest by Lanczos quadrature, which converges as the residual's square.
+  [[nodiscard]] Estimate log_determinant() const override {
+    constexpr Index probes = 32;
+    if (unit().size() == 0) return {};
+    const Matrix<Scalar> Z = preconditioner_.draw(probes, this->system().settings.seed);
+    Estimate estimate = linalg::estimate_log_determinant(solve_scaled(Z, std::sqrt(accuracy()), {}).tridiagonals);
+    estimate.value += preconditioner_.log_determinant() - 2 * unit().template cast<double>().array().log().sum();
+    return estimate;
+  }
+
+  [[nodiscard]] double accuracy() const override { return this->system().settings.tolerance; }
+
+  [[nodiscard]] InversePointer<Scalar> for_system(SystemPointer<Scalar> system, bool /*extends*/) const override {
+    return iterative_inverse<Scalar>(std::move(system), {});
+  }
+
+ private:
+  [[nodiscard]] const Vector<Scalar>& unit() const { return this->system().unit; }
+
+  [[nodiscard]] linalg::PcgResult<Scalar> solve_scaled(const Matrix<Scalar>& B, double tolerance,
+                                                       const ProgressCallback& progress) const {
+    const GramSystem<Scalar>& system = this->system();
+    const auto multiply = [&](const Matrix<Scalar>& V) -> Matrix<Scalar> {
+      const Matrix<Scalar> U = unit().asDiagonal() * V;
+      return unit().asDiagonal() *
+             (contrast_product(*system.kernel, system.contrasts, U) + system.active_noise.asDiagonal() * U);
+    };
+    const auto precondition = [&](const Matrix<Scalar>& V) { return preconditioner_.solve(V); };
+    linalg::PcgResult<Scalar> result =
+        linalg::pcg<Scalar>({multiply, precondition}, B, {tolerance, system.settings.iteration_limit(2000), progress});
+    result.require_converged(system.settings.call,
+                             "Raise max_iterations or tolerance, allow for more noise, or use Solver::dense.");
+    return result;
+  }
+
+  linalg::LowRankPlusDiagonal<Scalar> preconditioner_;
+};
+
+template <class Scalar>
+InversePointer<Scalar> iterative_inverse(SystemPointer<Scalar> system, const ProgressCallback& progress) {
+  const Vector<Scalar> noise = system->active_noise.cwiseProduct(system->unit.cwiseAbs2());
+  const Vector<Scalar> diagonal = scaled_diagonal(*system->kernel, system->contrasts, system->unit);
+  const Index n = noise.size();
+  // Once what is left sums to less than the noise, a few iterations finish the job.
+  const double enough = n > 0 && diagonal.maxCoeff() > 0 ? noise.minCoeff() / diagonal.maxCoeff() / 256 : 0;
+  linalg::PivotedFactor<Scalar> factor = linalg::pivoted_cholesky<Scalar>(
+      diagonal,
+      [&](std::span<const Index> chosen, MatrixRef<Scalar> out) {
+        fill_scaled_columns(*system->kernel, system->contrasts, system->unit, chosen, out);
+      },
+      {deflation_rank<Scalar>(n, system->settings), enough, linalg::Pivoting::random, system->settings.seed, progress});
+  const Scalar left = n > 0 ? factor.remaining.mean() : 0;
+  return std::make_shared<IterativeInverse<Scalar>>(
+      std::move(system), linalg::LowRankPlusDiagonal<Scalar>(std::move(factor.L), noise.array() + left));
+}
+MERCER_PRECOMPILE(iterative_inverse);
+
+}  // namespace mercer
