@@ -64,8 +64,10 @@ class KernelNode : public std::enable_shared_from_this<KernelNode<Scalar>> {
                        " has no known spectrum. Use Matern or a SpectralKernel, or learn one with empirical_spectrum.");
   }
 
-  /// The kernel's features, if it is a finite sum of them.
-  [[nodiscard]] virtual std::shared_ptr<const FeatureSource<Scalar>> features() const { return nullptr; }
+  /// The kernel's features, if it is a finite sum of them. How many there are may depend on the points' dimension.
+  [[nodiscard]] virtual std::shared_ptr<const FeatureSource<Scalar>> features(Index /*dimension*/) const {
+    return nullptr;
+  }
 
   /// The distance along each axis over which values decorrelate: the metric for neighbours. It is infinite along an
   /// axis that the kernel ignores, and 1 where the kernel has no scale.

@@ -14,7 +14,7 @@ template <class Scalar>
 [[nodiscard]] Matrix<Scalar> symmetric_gram_product(const KernelNode<Scalar>& kernel, const Rows<Scalar>& rows,
                                                     const ConstMatrixRef<Scalar>& C) {
   const Index n = rows.size();
-  if (n <= tile_size || kernel.features()) return gram_product<Scalar>(kernel, rows, rows, C);
+  if (n <= tile_size || kernel.features(rows.dimension())) return gram_product<Scalar>(kernel, rows, rows, C);
   const Index blocks = block_count(n, tile_size);
   std::vector<Eigen::MatrixXd> sums(thread_count(gram_work(kernel, rows, rows) / 2));
   const Index parts = std::ssize(sums);

@@ -37,6 +37,17 @@ class FastTransform {
   [[nodiscard]] virtual std::shared_ptr<const StructuredNormal> normal(Eigen::VectorXd moments) const = 0;
 };
 
+/// KernelNode's entries of Σ λ_i ψ_i(x) ψ_i(x'), at a cost that does not grow with the number of modes.
+template <class Scalar>
+class FastTiles {
+ public:
+  virtual ~FastTiles() = default;
+
+  virtual void tile(const Functionals<Scalar>& a, const Functionals<Scalar>& b, MatrixRef<Scalar> out) const = 0;
+  virtual void paired(const Functionals<Scalar>& a, const Functionals<Scalar>& b, MatrixRef<Scalar> out) const = 0;
+  [[nodiscard]] virtual double entry_work() const = 0;
+};
+
 /// What a term does to a mode whose eigenvalue of −Δ is mu, apart from its partial derivatives.
 [[nodiscard]] inline double term_symbol(const Term& term, double mu) {
   const double factor = term.scale * term.derivative.symbol(mu);
@@ -83,13 +94,12 @@ class Basis {
     throw InvalidInput("project: ", describe().name, " has no quadrature rule. Fit the function's values instead.");
   }
 
-  /// Writes a tile of the kernel and returns true, if the basis has a faster way than the sum over its modes.
-  virtual bool fast_tile(const Spectrum& /*spectrum*/, const Functionals<Scalar>& /*a*/,
-                         const Functionals<Scalar>& /*b*/, MatrixRef<Scalar> /*out*/) const {
-    return false;
+  /// Null unless the basis has a faster way than the sum over these modes. The λ_i may have any sign.
+  [[nodiscard]] virtual std::unique_ptr<const FastTiles<Scalar>> fast_tiles(const Spectrum& /*spectrum*/) const {
+    return nullptr;
   }
 
-  /// As KernelNode::entry_work, for a kernel that keeps `mode_count` modes.
+  /// As KernelNode::entry_work, for the sum over `mode_count` modes.
   [[nodiscard]] virtual double entry_work(Index mode_count) const { return 60 + 3 * static_cast<double>(mode_count); }
 
   /// True if fast_transform works for all terms with constant coefficients.

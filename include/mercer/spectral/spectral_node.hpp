@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <mercer/core/lazy.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/kernels/feature_source.hpp>
 #include <mercer/kernels/kernel_node.hpp>
@@ -11,6 +12,7 @@
 #include <mercer/spectral/decay.hpp>
 #include <span>
 #include <utility>
+#include <vector>
 
 namespace mercer {
 
@@ -54,13 +56,16 @@ template <class Scalar>
 class DecayOnBasis final : public SpectralNode<Scalar> {
  public:
   DecayOnBasis(BasisPointer<Scalar> basis, Decay decay)
-      : basis_(std::move(basis)), decay_(std::move(decay)), spectrum_(spectrum_of(decay_, basis_->mu())) {}
+      : basis_(std::move(basis)),
+        decay_(std::move(decay)),
+        spectrum_(spectrum_of(decay_, basis_->mu())),
+        fast_tiles_(basis_->fast_tiles(spectrum_)) {}
 
   [[nodiscard]] const BasisPointer<Scalar>& basis() const override { return basis_; }
   [[nodiscard]] const Spectrum& spectrum() const override { return spectrum_; }
 
   void tile(const Functionals<Scalar>& a, const Functionals<Scalar>& b, MatrixRef<Scalar> out) const override {
-    if (basis_->fast_tile(spectrum_, a, b, out)) return;
+    if (fast_tiles_) return fast_tiles_->tile(a, b, out);
     Eigen::MatrixXd sum = Eigen::MatrixXd::Zero(a.size(), b.size());
     for_mode_blocks(a, b, [&](Index, const Eigen::MatrixXd& A, const Eigen::MatrixXd& B) {
       linalg::add_product<double>(sum, 1, A, B.transpose());
@@ -69,6 +74,7 @@ class DecayOnBasis final : public SpectralNode<Scalar> {
   }
 
   void paired(const Functionals<Scalar>& a, const Functionals<Scalar>& b, MatrixRef<Scalar> out) const override {
+    if (fast_tiles_) return fast_tiles_->paired(a, b, out);
     for (Index start = 0; start < a.size(); start += 64) {
       const Index size = std::min<Index>(64, a.size() - start);
       Eigen::VectorXd sum = Eigen::VectorXd::Zero(size);
@@ -83,6 +89,7 @@ class DecayOnBasis final : public SpectralNode<Scalar> {
   void add_gradient(const Functionals<Scalar>& a, const Functionals<Scalar>& b, const ConstMatrixRef<Scalar>& W,
                     bool /*smoothness*/, std::span<double> gradient) const override {
     if (!decay_.sobolev()) return;
+    if (fast_tiles_) return add_fast_gradient(a, b, W, gradient);
     const Eigen::MatrixXd weights = W.template cast<double>();
     const Eigen::MatrixXd slopes = log_eigenvalue_gradient();
     for_mode_blocks(a, b, [&](Index start, const Eigen::MatrixXd& A, const Eigen::MatrixXd& B) {
@@ -116,11 +123,13 @@ class DecayOnBasis final : public SpectralNode<Scalar> {
     return std::make_shared<const DecayOnBasis>(basis_, decay_.power(beta));
   }
 
-  [[nodiscard]] std::shared_ptr<const FeatureSource<Scalar>> features() const override {
+  [[nodiscard]] std::shared_ptr<const FeatureSource<Scalar>> features(Index /*dimension*/) const override {
     return {this->shared_from_this(), this};
   }
 
-  [[nodiscard]] double entry_work(Index /*dimension*/) const override { return basis_->entry_work(this->size()); }
+  [[nodiscard]] double entry_work(Index /*dimension*/) const override {
+    return fast_tiles_ ? fast_tiles_->entry_work() : basis_->entry_work(this->size());
+  }
 
   [[nodiscard]] const Eigen::VectorXd& eigenvalues() const override { return spectrum_.eigenvalues; }
 
@@ -151,6 +160,26 @@ class DecayOnBasis final : public SpectralNode<Scalar> {
   }
 
  private:
+  using Tiles = std::unique_ptr<const FastTiles<Scalar>>;
+
+  /// Each ∂k/∂log θ is a sum over the same modes, with the derivatives of the λ_i.
+  void add_fast_gradient(const Functionals<Scalar>& a, const Functionals<Scalar>& b, const ConstMatrixRef<Scalar>& W,
+                         std::span<double> gradient) const {
+    const std::vector<Tiles>& slopes = fast_slopes_.get([&] {
+      const Eigen::MatrixXd logarithmic = log_eigenvalue_gradient();
+      std::vector<Tiles> tiles(logarithmic.cols());
+      for (Index p = 0; p < logarithmic.cols(); ++p) {
+        tiles[p] = basis_->fast_tiles({spectrum_.modes, spectrum_.eigenvalues.cwiseProduct(logarithmic.col(p))});
+      }
+      return tiles;
+    });
+    Matrix<Scalar> slope(a.size(), b.size());
+    for (std::size_t p = 0; p < slopes.size(); ++p) {
+      slopes[p]->tile(a, b, slope);
+      gradient[p] += slope.cwiseProduct(W).template cast<double>().sum();
+    }
+  }
+
   /// Calls use(first mode, Ψ_a, Ψ_b Λ) on a few modes at a time, so that the features stay in the cache.
   template <class Use>
   void for_mode_blocks(const Functionals<Scalar>& a, const Functionals<Scalar>& b, const Use& use) const {
@@ -173,6 +202,8 @@ class DecayOnBasis final : public SpectralNode<Scalar> {
   BasisPointer<Scalar> basis_;
   Decay decay_;
   Spectrum spectrum_;
+  Tiles fast_tiles_;
+  Lazy<std::vector<Tiles>> fast_slopes_;
 };
 
 }  // namespace detail
