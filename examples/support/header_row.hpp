@@ -6,7 +6,7 @@
 #include <mercer/core/errors.hpp>
 #include <string>
 #include <string_view>
-#include <utility>
+#include <tuple>
 
 #include "support/cells.hpp"
 #include "support/dates.hpp"
@@ -54,7 +54,7 @@ struct HeaderScore {
   bool above_values = false;    ///< It holds no value, and the next row, of its width, does.
   std::size_t width = 0;
 
-  auto operator<=>(const HeaderScore&) const = default;
+  [[nodiscard]] auto rank() const { return std::tuple(required, above_values, width); }
 };
 
 inline HeaderScore header_score(const Cells& cells, std::size_t row, const Names& required) {
@@ -84,7 +84,7 @@ inline HeaderScore header_score(const Cells& cells, std::size_t row, const Names
     const Cells cells(top, separator);
     for (std::size_t row = 0; row < std::min(cells.rows(), most_titles); ++row) {
       const detail::HeaderScore score = detail::header_score(cells, row, required);
-      if (score > best_score) {
+      if (score.rank() > best_score.rank()) {
         best_score = score;
         best = {.separator = separator, .row = row, .names = detail::row_names(cells, row)};
       }

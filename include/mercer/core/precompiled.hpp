@@ -8,14 +8,19 @@
 
 /// MERCER_PRECOMPILE(f) follows a function template on Scalar alone, on a line of its own; MERCER_PRECOMPILE_DOUBLE(f)
 /// follows one that is only ever called in double. CMake finds these lines and generates the instantiations.
-#ifdef MERCER_PRECOMPILED
+/// MERCER_PRECOMPILED promises them in both scalars; MERCER_PRECOMPILED_DOUBLE leaves float to whoever uses it.
+#if defined(MERCER_PRECOMPILED) || defined(MERCER_PRECOMPILED_DOUBLE)
 #define MERCER_PRECOMPILE_DOUBLE(function) extern MERCER_INSTANTIATE(function, double)
+#else
+#define MERCER_PRECOMPILE_DOUBLE(function) static_assert(true)
+#endif
+
+#ifdef MERCER_PRECOMPILED
 #define MERCER_PRECOMPILE(function)           \
   extern MERCER_INSTANTIATE(function, float); \
   MERCER_PRECOMPILE_DOUBLE(function)
 #else
-#define MERCER_PRECOMPILE_DOUBLE(function) static_assert(true)
-#define MERCER_PRECOMPILE(function) static_assert(true)
+#define MERCER_PRECOMPILE(function) MERCER_PRECOMPILE_DOUBLE(function)
 #endif
 
 // NOLINTEND(bugprone-macro-parentheses)

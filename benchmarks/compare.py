@@ -1,0 +1,115 @@
+"""Prints a Markdown table of mercer against the fastest peer that agrees with it. Progress goes to stderr."""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from comparison.contestant import ContestantError, Timing, started
+from comparison.exchange import write_inputs
+from comparison.job import Job, Peer, job_names, load_job, thread_count
+
+COLUMNS = ("job", "size", "mercer", "fastest peer", "ratio", "peak memory (mercer / peer)")
+
+
+def remark(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def table_row(cells: Sequence[str]) -> str:
+    return "| " + " | ".join(cells) + " |"
+
+
+def megabytes(timing: Timing) -> str:
+    return "?" if timing.peak_bytes is None else f"{timing.peak_bytes / 1e6:,.0f} MB"
+
+
+def result_cells(ours: Timing, peers: Sequence[Timing], none_left: str) -> list[str]:
+    if not peers:
+        return [f"{ours.seconds:.3g} s", none_left, "", megabytes(ours)]
+    best = min(peers, key=lambda timing: timing.seconds)
+    return [
+        f"{ours.seconds:.3g} s",
+        f"{best.seconds:.3g} s ({best.name})",
+        f"{best.seconds / ours.seconds:.1f}×",
+        f"{megabytes(ours)} / {megabytes(best)}",
+    ]
+
+
+def chosen_peers(job: Job, arguments: argparse.Namespace) -> list[Peer]:
+    return [peer for peer in job.peers if arguments.peers is None or peer.name in arguments.peers]
+
+
+def compare(name: str, size: int, folder: Path, arguments: argparse.Namespace) -> bool:
+    """Prints one row. Fails if peers were tried and none agreed."""
+    job = load_job(name)
+    inputs = job.inputs(size)
+    write_inputs(folder, inputs)
+    with started("mercer", [(arguments.programs / name).resolve(), folder, *inputs], folder) as mercer:
+        answer = mercer.answer()
+        ours = mercer.time(arguments.repeats)
+    remark(f"{name}, {size:,}: mercer {ours.seconds:.3g} s")
+
+    peers = [peer for peer in chosen_peers(job, arguments) if size <= peer.largest_size]
+    timings = []
+    for peer in peers:
+        command = [sys.executable, "-m", "comparison.peer_process", name, peer.name, str(folder)]
+        try:
+            with started(peer.name, command, folder) as contestant:
+                gap = job.disagreement(answer, contestant.answer(), inputs)
+                if gap <= job.tolerance:
+                    timings.append(contestant.time(arguments.repeats))
+                    remark(f"  {peer.name} {timings[-1].seconds:.3g} s, and agrees to {gap:.1e}")
+                else:
+                    remark(f"  {peer.name} is not timed: it differs by {gap:.1e}, beyond {job.tolerance:.1e}")
+        except ContestantError as error:
+            remark(f"  {error}")
+    cells = result_cells(ours, timings, "none agrees" if peers else "none tried")
+    print(table_row([job.title, f"{size:,}", *cells]), flush=True)
+    return bool(timings) or not peers
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="benchmarks/run compare", description=__doc__)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"default: all of {', '.join(job_names())}")
+    parser.add_argument("--sizes", nargs="+", type=int, metavar="N", help="in place of each job's own")
+    parser.add_argument("--peers", nargs="*", metavar="NAME", help="only these; with no name, mercer alone")
+    parser.add_argument("--repeats", type=int, default=5, help="the best of at most this many runs counts")
+    parser.add_argument("--programs", type=Path, default=Path(), help="the folder of the jobs' built programs")
+    parser.add_argument("--needs", type=Path, help="only write the chosen jobs and their packages to this folder")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.jobs) - set(job_names()):
+        parser.error(f"no job is called {', '.join(sorted(unknown))}. The jobs are {', '.join(job_names())}.")
+    arguments.jobs = arguments.jobs or job_names()
+    return arguments
+
+
+def write_needs(arguments: argparse.Namespace) -> None:
+    peers = [peer for name in arguments.jobs for peer in chosen_peers(load_job(name), arguments)]
+    packages = {"numpy"}.union(*(peer.packages for peer in peers))
+    (arguments.needs / "requirements.txt").write_text("\n".join(sorted(packages)) + "\n")
+    (arguments.needs / "jobs.txt").write_text(";".join(arguments.jobs))
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    if arguments.needs:
+        write_needs(arguments)
+        return 0
+    remark(f"Each side has {thread_count()} threads.")
+    print(table_row(COLUMNS), table_row(["---"] * len(COLUMNS)), sep="\n", flush=True)
+    succeeded = True
+    for name in arguments.jobs:
+        for size in arguments.sizes or load_job(name).sizes:
+            with tempfile.TemporaryDirectory() as folder:
+                try:
+                    succeeded &= compare(name, size, Path(folder), arguments)
+                except ContestantError as error:
+                    remark(f"{name}, {size:,}: {error}")
+                    succeeded = False
+    return 0 if succeeded else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
