@@ -10,6 +10,7 @@
 #include <mercer/linalg/gauss_legendre.hpp>
 #include <mercer/spectral/basis.hpp>
 #include <mercer/spectral/box.hpp>
+#include <mercer/spectral/box_transform.hpp>
 #include <span>
 #include <utility>
 #include <vector>
@@ -125,6 +126,14 @@ class BoxBasis final : public Basis<Scalar> {
       rule = std::move(next);
     }
     return rule;
+  }
+
+  [[nodiscard]] bool has_fast_transform() const override { return dimension() <= linalg::max_nufft_dimension; }
+
+  [[nodiscard]] std::unique_ptr<const FastTransform<Scalar>> fast_transform(
+      const Terms& terms, std::span<const Index> modes) const override {
+    return has_fast_transform() ? box_transform<Scalar>(modes_, terms, modes)
+                                : Basis<Scalar>::fast_transform(terms, modes);
   }
 
  private:
