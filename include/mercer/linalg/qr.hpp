@@ -30,6 +30,18 @@ struct ThinQr {
     solve_columns<Scalar>(L, Triangle::lower, B);
     if (C.size() > 0) solve_cholesky<Scalar>(C, B);
   }
+
+  /// Xᵀ.
+  [[nodiscard]] Matrix<Scalar> transposed_solution() const {
+    Matrix<Scalar> result = Matrix<Scalar>::Zero(L.rows(), L.rows());
+    for_inverse_rows<Scalar>(L, [&](Index start, const Matrix<Scalar>& rows) {
+      result.block(start, start, rows.rows(), rows.cols()) = rows;
+    });
+    if (C.size() == 0) return result;
+    solve_rows<Scalar>(C, Triangle::transposed, result);
+    solve_rows<Scalar>(C, Triangle::lower, result);
+    return result;
+  }
 };
 
 namespace detail {

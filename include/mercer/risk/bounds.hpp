@@ -112,7 +112,7 @@ template <class Scalar>
   const Splitter<Scalar> splitter("risk::bounds", modes, Psi, last);
   // A round costs O(n³). This many cover every split up to n = 256.
   const auto rounds = static_cast<Index>(257 * std::pow(256 / static_cast<double>(n), 3));
-  return SplitSearch<Scalar>(splitter, n, last).run(std::max<Index>(rounds, 7));
+  return SplitSearch<Scalar>(splitter, n, last).run(std::max<Index>(rounds, 10));
 }
 MERCER_PRECOMPILE_DOUBLE(least_bounds);
 

@@ -31,28 +31,31 @@ template <class Scalar>
   RidgeMap<Scalar> map("risk::exact", "Psi", Psi, root_s, modes.gamma);
 
   // The error of the fit, refined from its own residual, so that it keeps its digits when it is far smaller than g.
+  const auto priced = [&](const Vector<Scalar>& values) { return (modes.w * values.array().square()).sum(); };
   Vector<Scalar> error = -modes.g;
   Vector<Scalar> slack = Vector<Scalar>::Zero(n);
-  for (int step = 0; step < 3; ++step) {
+  for (int step = 0; step < 4; ++step) {
     Vector<Scalar> residual = -map.root_shift() * slack;
     linalg::add_product<Scalar>(residual, -1, Psi, error);
     const Vector<Scalar> change = map.correction(residual);
-    error += root_s.cwiseProduct(change.head(modes.size()));
+    const Vector<Scalar> shift = root_s.cwiseProduct(change.head(modes.size()));
+    error += shift;
     slack += change.tail(n);
+    if (priced(shift) <= 1e-12 * priced(error)) break;
   }
 
   // V / σ² = ‖D Q₁ X‖² with D² = W S, as the inner product of (D Q₁)ᵀ (D Q₁) and X Xᵀ. The columns of Q₁ are graded
   // as the rows of X are, so its terms do not cancel.
-  const Matrix<Scalar> X = map.mixing();
+  const Matrix<Scalar> Xt = map.mixing();
   const Vector<Scalar> D = modes.w.sqrt() * root_s.array();
   auto DQ = map.basis();
   parallel_for(DQ.cols(), 4 * static_cast<double>(DQ.size()), [&](Index j) { DQ.col(j).array() *= D.array(); });
-  Matrix<Scalar> left = Matrix<Scalar>::Zero(X.rows(), X.rows());
+  Matrix<Scalar> left = Matrix<Scalar>::Zero(Xt.rows(), Xt.rows());
   Matrix<Scalar> right = left;
   linalg::add_lower_product<Scalar>(left, 1, DQ.transpose(), DQ);
-  linalg::add_lower_product<Scalar>(right, 1, X, X.transpose());
+  linalg::add_lower_product<Scalar>(right, 1, Xt.transpose(), Xt);
   const double squares = 2 * left.cwiseProduct(right).sum() - left.diagonal().dot(right.diagonal());
-  return finite_risk("risk::exact", {(modes.w * error.array().square()).sum(), modes.noise_variance * squares});
+  return finite_risk("risk::exact", {priced(error), modes.noise_variance * squares});
 }
 MERCER_PRECOMPILE_DOUBLE(exact_risk);
 

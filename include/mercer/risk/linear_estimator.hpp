@@ -80,7 +80,8 @@ template <class Scalar>
   RidgeMap<double> map("risk::exact", "observed_features", problem.observed_features.template cast<double>(),
                        Eigen::VectorXd::Ones(Phi.cols()), problem.gamma);
   const Eigen::VectorXd c = map.correction(problem.data.template cast<double>()).head(Phi.cols());
-  const Eigen::MatrixXd Z = linalg::product<double>(linalg::product<double>(Phi, map.basis()), map.mixing());
+  const Eigen::MatrixXd Z =
+      linalg::product<double>(linalg::product<double>(Phi, map.basis()), map.mixing().transpose());
   return quadrature_risk(problem, linalg::product<double>(Phi, c), Z);
 }
 MERCER_PRECOMPILE(feature_risk);

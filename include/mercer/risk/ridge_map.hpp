@@ -46,12 +46,8 @@ class RidgeMap {
   /// Q₁, with a row for each feature.
   [[nodiscard]] auto basis() { return qr_.Q.topRows(features_); }
 
-  /// X.
-  [[nodiscard]] Matrix<Scalar> mixing() const {
-    Matrix<Scalar> X = Matrix<Scalar>::Identity(size(), size());
-    qr_.solve(X);
-    return X;
-  }
+  /// Xᵀ.
+  [[nodiscard]] Matrix<Scalar> mixing() const { return qr_.transposed_solution(); }
 
   /// The least change of the coefficients c and the slacks z after which F c + √(nγ) z has grown by `residual`.
   /// Returns c followed by z, which has an entry for each point.
