@@ -7,3 +7,4 @@
 #include <mercer/operators/observations.hpp>
 #include <mercer/operators/trend.hpp>
 #include <mercer/spectral/spectral_kernel.hpp>
+#include <mercer/version.hpp>
