@@ -5,7 +5,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/includes.cmake")
 # A part is named for a top-level header, and holds what that includes and no earlier part does.
 set_property(GLOBAL PROPERTY mercer_parts mercer risk sparse tune io mpi)
 
-# Sets <out> to the headers of a part.
+# Sets <out> to the headers of a part that have something to instantiate.
 function(mercer_part_headers out include_dir part)
   get_property(parts GLOBAL PROPERTY mercer_parts)
   get_property(known GLOBAL PROPERTY mercer_headers:mercer SET)
@@ -19,7 +19,13 @@ function(mercer_part_headers out include_dir part)
       list(FILTER headers INCLUDE REGEX "/mercer/.*[.]hpp$")
       list(REMOVE_ITEM headers ${taken})
       list(APPEND taken ${headers})
-      set_property(GLOBAL PROPERTY mercer_headers:${each} "${headers}")
+      set_property(GLOBAL PROPERTY mercer_headers:${each} "")
+      foreach(header IN LISTS headers)
+        file(STRINGS "${header}" marked REGEX "^MERCER_PRECOMPILE" LIMIT_COUNT 1)
+        if(marked)
+          set_property(GLOBAL APPEND PROPERTY mercer_headers:${each} "${header}")
+        endif()
+      endforeach()
     endforeach()
   endif()
   get_property(headers GLOBAL PROPERTY mercer_headers:${part})

@@ -13,6 +13,11 @@
 
 namespace mercer::examples {
 
+/// Whether a cell can be read as a number or a date.
+[[nodiscard]] inline bool is_value(std::string_view cell) {
+  return parse_number(cell, '.') || parse_number(cell, ',') || parse_date(cell);
+}
+
 /// The decimal mark that a cell proves: 0,5 and 1.234,5 prove a comma, while 12 and 1,234 prove nothing.
 [[nodiscard]] inline std::optional<char> proven_decimal_mark(std::string_view cell) {
   if (cell.find_first_of(".,") == std::string_view::npos) return std::nullopt;

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <tuple>
 
+#include "support/cell_reader.hpp"
 #include "support/cells.hpp"
-#include "support/dates.hpp"
 #include "support/numbers.hpp"
 #include "support/table.hpp"
 
@@ -57,17 +57,17 @@ struct HeaderScore {
   [[nodiscard]] auto rank() const { return std::tuple(required, above_values, width); }
 };
 
+/// Whether the cells have a number or a date among them, or are all missing.
+inline bool looks_like_values(const Names& cells) {
+  return std::any_of(cells.begin(), cells.end(), is_value) || std::all_of(cells.begin(), cells.end(), is_missing);
+}
+
 inline HeaderScore header_score(const Cells& cells, std::size_t row, const Names& required) {
-  const auto has_value = [](const Names& texts) {
-    return std::any_of(texts.begin(), texts.end(), [](const std::string& text) {
-      return parse_number(text, '.') || parse_number(text, ',') || parse_date(text);
-    });
-  };
   const Names names = row_names(cells, row);
   const auto is_here = [&](const std::string& name) { return !find_name(names, name).empty(); };
   const bool fits_next = row + 1 < cells.rows() && cells.width(row + 1) >= names.size();
   return {.required = std::count_if(required.begin(), required.end(), is_here),
-          .above_values = fits_next && !has_value(names) && has_value(row_names(cells, row + 1)),
+          .above_values = fits_next && !looks_like_values(names) && looks_like_values(row_names(cells, row + 1)),
           .width = names.size()};
 }
 
@@ -88,7 +88,6 @@ inline HeaderScore header_score(const Cells& cells, std::size_t row, const Names
         best_score = score;
         best = {.separator = separator, .row = row, .names = detail::row_names(cells, row)};
       }
-      // Rows further down are data, even those that hold only words for "missing".
       if (score.above_values && score.required == std::ssize(required) && score.width > 1) break;
     }
   }

@@ -52,7 +52,7 @@ class TableFile {
       Index majority = 0;
       for (std::size_t row = header_.row + 1; row < cells_.rows(); ++row) {
         const std::string_view cell = cells_(row, column);
-        if (parse_number(cell, '.') || parse_number(cell, ',') || parse_date(cell)) {
+        if (is_value(cell)) {
           ++majority;
         } else if (!is_missing(cell)) {
           --majority;
