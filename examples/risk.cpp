@@ -127,7 +127,17 @@ Panel risk_panel(const std::string& title, const std::string& x_label, const Vec
     risks.row(i) << risk::bounds(problem, Psi).total(), risk::exact(problem, Psi).total(),
         risk::estimate(problem, Psi.rows()).total();
   }
-  return Panel({.title = title, .x_label = x_label, .y_label = "risk", .log_x = true, .log_y = true})
+  const auto decades = [](double least, double greatest) {
+    return Range{std::pow(10, std::floor(std::log10(least))), std::pow(10, std::ceil(std::log10(greatest)))};
+  };
+  const double highest = risks.array().isFinite().select(risks, 0).maxCoeff();
+  return Panel({.title = title,
+                .x_label = x_label,
+                .y_label = "risk",
+                .log_x = true,
+                .log_y = true,
+                .x_range = decades(x.minCoeff(), x.maxCoeff()),
+                .y_range = decades(risks.minCoeff(), highest)})
       .line(x, risks.col(0), {.label = "guaranteed bound", .colour = Colour::red})
       .marked_line(x, risks.col(1), {.label = "exact", .colour = Colour::blue})
       .line(x, risks.col(2), {.label = "estimate", .colour = Colour::green, .dashed = true});
