@@ -9,7 +9,7 @@ using Eigen::MatrixXd;
 template <class Scalar>
 void check_against_features(const SpectralKernel<Scalar>& kernel, const Operator& op, Index d, double tolerance) {
   using Shared = SharedMatrix<Scalar>;
-  const auto source = kernel.node().features();
+  const auto source = kernel.node().features(d);
   const Index M = source->size();
   const Matrix<Scalar> X = random_uniform<Scalar>(77, d, 1);
   const Matrix<Scalar> w = random_uniform<Scalar>(77, 1, 2);

@@ -31,7 +31,7 @@ TEST_CASE("the modes of a circle are 1, cos, sin, and sum to the cosh kernel", "
 TEST_CASE("a Dirichlet kernel with decay 1 / mu is the Brownian bridge", "[spectral]") {
   const SpectralKernel kernel(DirichletBox(1, 3), [](double mu) { return 1 / mu; }, {.modes = 4000});
   CHECK(relative_error(kernel(column({1.5}), column({2.2}))(0, 0), 0.5 * 0.8) < 1e-6);
-  CHECK(kernel.features(column({1, 3})).isZero(0));
+  CHECK(kernel.features(column({1, 3, std::nextafter(3.0, 0), std::nextafter(1.0, 0)})).isZero(0));
 }
 
 TEST_CASE("box modes are orthonormal eigenfunctions in any dimension", "[spectral]") {

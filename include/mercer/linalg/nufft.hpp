@@ -21,7 +21,8 @@ namespace mercer::linalg {
 
 inline constexpr Index max_nufft_dimension = 3;
 
-/// Finite points, a row each. Every product of waves is reproduced to `tolerance` at every point, or to rounding.
+/// Finite points, a row each. Along each axis, every wave is reproduced to `tolerance` at every point, or to rounding.
+/// Most are far closer, so the relative error of a whole transform, in the 2-norm, is below it too.
 template <class Scalar>
 struct NufftPoints {
   std::vector<NufftAxis> axes;
@@ -38,9 +39,14 @@ struct WaveSum {
 
 namespace detail {
 
-/// Calls use(array) with rows of a column in double, as a contiguous array where it is one.
+/// Calls use(array) with rows of a column in double, as a contiguous array where it is one. Fetches the next rows.
 template <class Scalar, class Use>
 void with_column(const View<Scalar>& values, Index column, Index start, Index count, const Use& use) {
+  const Index per_line = values.innerStride() == 1 ? 8 : 2;
+  constexpr Index ahead = 256;
+  for (Index i = start + ahead; i < std::min(start + ahead + count, values.rows()); i += per_line) {
+    prefetch(values.data() + column * values.outerStride() + i * values.innerStride());
+  }
   const auto strided = values.col(column).segment(start, count).array();
   if (values.innerStride() != 1) return use(strided.template cast<double>());
   use(Eigen::Map<const Vector<Scalar>>(values.data() + column * values.outerStride() + start, count)
@@ -94,7 +100,7 @@ template <class Scalar>
   for (Index done = 0; done < n; done += round) {
     report_progress(progress, "summing the data", static_cast<double>(done) / static_cast<double>(n));
     parallel_parts(std::min(round, n - done), parts, [&](Index part, Index first, Index share) {
-      if (!spreaders[part]) spreaders[part] = make_spreader<double>(plan, n / parts);
+      if (!spreaders[part]) spreaders[part] = make_spreader<double>(plan, n / parts, parts);
       PointBlock block = PointBlock::Zero(point_block, d + 2);
       for (Index start = done + first; start < done + first + share; start += point_block) {
         const Index count = std::min(point_block, done + first + share - start);
@@ -153,7 +159,7 @@ template <class Scalar>
   const bool by_column = C.cols() >= 4 * thread_count() && plan.size() < (Index{1} << 22);
   parallel_for(C.cols(), by_column ? work + transform->work() : 0, [&](Index column) {
     const Eigen::MatrixXd grid = transform->synthesise(C.col(column));
-    parallel_blocks(n, 16 * detail::point_block, work, [&](Index first, Index share) {
+    parallel_blocks(n, 4096, work, [&](Index first, Index share) {
       detail::PointBlock block = detail::PointBlock::Zero(detail::point_block, plan.dimension());
       Eigen::Matrix<double, detail::point_block, 1> out;
       for (Index start = first; start < first + share; start += detail::point_block) {

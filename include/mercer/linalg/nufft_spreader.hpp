@@ -3,21 +3,30 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <memory>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/types.hpp>
 #include <mercer/linalg/nufft_window.hpp>
+#include <utility>
 #include <vector>
 
 namespace mercer::linalg::detail {
 
-/// Points travel in blocks that stay in the first-level cache, and are evaluated in groups that fill the registers.
-inline constexpr Index point_block = 256;
+/// Points travel in blocks that stay in the first-level cache, and are spread in whole groups.
+inline constexpr Index point_block = 128;
 inline constexpr Index point_group = 8;
 
 /// A row a point: its position on each axis of the grid, then two strengths.
 using PointBlock = Eigen::Array<double, point_block, Eigen::Dynamic, Eigen::ColMajor, point_block, 5>;
+
+/// Asks for a cache line that will be needed soon.
+inline void prefetch([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+  __builtin_prefetch(address);
+#endif
+}
 
 /// One thread's sum of windows, on two grids at once: one for each strength.
 class Spreader {
@@ -29,59 +38,58 @@ class Spreader {
   [[nodiscard]] virtual Eigen::MatrixXd finish() = 0;
 };
 
-/// The windows of a group of points.
+/// The windows of a few points: as many as give eight chains of multiply-adds, so that none waits for its own result.
 template <int D, int Lanes>
 class GroupWindows {
  public:
   using Lane = Eigen::Array<double, Lanes, 1>;
-  using Group = Eigen::Array<double, D + 2, point_group>;  ///< A column a point.
+  static constexpr int record = D + 2;
+  static constexpr int points =
+      std::clamp(static_cast<int>(std::bit_ceil(unsigned{EIGEN_MAX_ALIGN_BYTES / (D * Lanes)})), 1, 8);
 
-  void evaluate(const NufftPlan& plan, const double* group) {
-    constexpr int size = Group::SizeAtCompileTime;
-    const Eigen::Map<const Eigen::Array<double, size, 1>> positions(group);
+  /// `records` holds each point's positions, then two numbers that are not read.
+  GroupWindows(const NufftPlan& plan, const double* records) {
+    const Eigen::Map<const Eigen::Array<double, record * points, 1>> positions(records);
     floors_ = positions.floor();
-    const Eigen::Array<double, size, 1> offsets = positions - floors_ - 0.5;
-    for (int axis = 0; axis < D; ++axis) {
-      horner(plan.window(axis).pieces(), offsets.data() + axis, values_[axis], std::make_index_sequence<point_group>());
-    }
+    const Eigen::Array<double, record * points, 1> offsets = positions - floors_ - 0.5;
+    horner(plan.pieces(), offsets.data(), std::make_index_sequence<std::size_t{D} * points>());
   }
 
-  /// Calls visit(offset of the first node, product of the other axes' windows) on each row that a point touches.
-  template <class Visit>
-  void for_rows(Index point, Index width, const std::array<Index, D>& strides, const Visit& visit) const {
+  /// The place on the grid of the first node that a point touches.
+  [[nodiscard]] Index corner(Index point, const std::array<Index, D>& strides) const {
     Index offset = 0;
-    for (int axis = 0; axis < D; ++axis) offset += static_cast<Index>(floors_(point * (D + 2) + axis)) * strides[axis];
-    if constexpr (D == 1) {
-      visit(offset, 1.0);
-    } else if constexpr (D == 2) {
-      for (Index j = 0; j < width; ++j) visit(offset + j * strides[1], values_[1][point](j));
-    } else {
-      for (Index k = 0; k < width; ++k, offset += strides[2]) {
-        const double outer = values_[2][point](k);
-        for (Index j = 0; j < width; ++j) visit(offset + j * strides[1], outer * values_[1][point](j));
-      }
-    }
+    for (int axis = 0; axis < D; ++axis) offset += static_cast<Index>(floors_(point * record + axis)) * strides[axis];
+    return offset;
   }
 
-  [[nodiscard]] const Lane& along_row(Index point) const { return values_[0][point]; }
+  [[nodiscard]] const Lane& window(Index point, Index axis) const { return values_[point * D + axis]; }
+
+  /// Calls visit(pointer to the row, window) for the nodes that a point touches along an axis after the first.
+  template <int Axis, class Pointer, class Visit>
+  void along(Index point, Index width, Pointer first, const std::array<Index, D>& strides, const Visit& visit) const {
+    if constexpr (Axis >= D) {
+      visit(first, 1.0);
+    } else {
+      for (Index j = 0; j < Lanes && j < width; ++j) visit(first + j * strides[Axis], window(point, Axis)(j));
+    }
+  }
 
  private:
-  /// The points' chains of multiply-adds are interleaved, so that none waits for its own result.
-  template <std::size_t... Point>
-  static void horner(const Eigen::ArrayXXd& pieces, const double* offsets, std::array<Lane, point_group>& values,
-                     std::index_sequence<Point...> /*points*/) {
+  template <std::size_t... Chain>
+  void horner(const Eigen::ArrayXXd& pieces, const double* offsets, std::index_sequence<Chain...> /*chains*/) {
     const double* piece = pieces.data();
-    std::array<Lane, point_group> sums;
-    ((sums[Point] = Eigen::Map<const Lane>(piece)), ...);
+    const auto coefficients = [&](std::size_t axis) { return Eigen::Map<const Lane>(piece + axis * widest_window); };
+    std::array<Lane, sizeof...(Chain)> sums;
+    ((sums[Chain] = coefficients(Chain % D)), ...);
     for (Index power = pieces.cols(); power > 1; --power) {
-      piece += widest_window;
-      ((sums[Point] = sums[Point] * offsets[Point * (D + 2)] + Eigen::Map<const Lane>(piece)), ...);
+      piece += D * widest_window;
+      ((sums[Chain] = sums[Chain] * offsets[Chain / D * record + Chain % D] + coefficients(Chain % D)), ...);
     }
-    ((values[Point] = sums[Point]), ...);
+    ((values_[Chain] = sums[Chain]), ...);
   }
 
-  Eigen::Array<double, Group::SizeAtCompileTime, 1> floors_;
-  std::array<std::array<Lane, point_group>, D> values_;
+  Eigen::Array<double, record * points, 1> floors_;
+  std::array<Lane, std::size_t{D} * points> values_;
 };
 
 /// Spreading straight onto the grid is bound by stores that straddle cache lines and miss the cache. So points wait in
@@ -91,10 +99,9 @@ class GroupWindows {
 template <int D, int Lanes>
 class BucketSpreader final : public Spreader {
  public:
-  BucketSpreader(const NufftPlan& plan, Index points)
+  BucketSpreader(const NufftPlan& plan, Index points, Index threads)
       : plan_(plan), width_(plan.window(D - 1).width()), grids_(Eigen::MatrixXd::Zero(plan.size(), 2)) {
-    constexpr double strip_bytes = 36 * 1024;
-    constexpr Index bucket_bytes = Index{D} << 22;
+    constexpr double strip_bytes = 44 * 1024;
     const auto side = static_cast<Index>(std::pow(strip_bytes / (2 * sizeof(Lane)), D == 3 ? 0.5 : 1));
     Index buckets = plan.window(0).cells() + 1;
     for (int axis = 0; axis < D; ++axis) grid_strides_[axis] = plan.stride(axis);
@@ -107,31 +114,43 @@ class BucketSpreader final : public Spreader {
       strip_rows_ *= block_cells_[axis] + width_ - 1;
       point_rows_ *= width_;
     }
-    const Index room = std::min({bucket_bytes / (record * 8) / buckets, points / buckets + 1, Index{1024}});
+    // Longer waits make fewer strips, but the room has to be paged in, and all threads together take at most 96 MB.
+    const Index bytes = std::min<Index>(Index{D} * 6, std::max<Index>(96 / threads, 1)) << 20;
+    const Index waiting = std::min({bytes / (record * 8), points, std::max<Index>(points / 8, 65536)});
+    const Index room = std::min<Index>(waiting / buckets, 2048);
     sorted_ = D > 1 && room >= point_group;
-    capacity_ = ((sorted_ ? room : 64) / point_group | 1) * point_group;  // odd, to spread over the cache's sets
+    capacity_ = ((sorted_ ? room : point_block) / point_group | 1) * point_group;  // odd, to use all the cache's sets
     filled_.assign(sorted_ ? buckets : 1, 0);
-    records_.resize(record * capacity_ * std::ssize(filled_));
+    records_.resize(record * (capacity_ * std::ssize(filled_) + 8 * point_group));  // with room to prefetch
     strip_.assign(2 * strip_rows_, Lane::Zero());
   }
 
   void add(const PointBlock& block, Index count) override {
-    Eigen::Array<double, point_block, 1> keys = block.col(0).floor() * (sorted_ ? 1 : 0);
+    const double* const from = block.data();
+    double* const records = records_.data();
+    const auto copy = [from](Index point, double* to) {
+      for (int j = 0; j < record; ++j) to[j] = from[point + j * point_block];
+    };
+    if (!sorted_) {
+      for (Index i = 0; i < point_block; ++i) copy(i, records + i * record);
+      filled_[0] = static_cast<int>(count);
+      return empty(0);
+    }
+    Eigen::Array<double, point_block, 1> keys = block.col(0).floor();
     for (int axis = 1; axis < D; ++axis) {
-      if (!sorted_ || block_cells_[axis] > plan_.window(axis).cells()) continue;
+      if (block_cells_[axis] > plan_.window(axis).cells()) continue;
       const double inverse = 1 / static_cast<double>(block_cells_[axis]);
       keys += ((block.col(axis).floor() + 0.5) * inverse).floor() * static_cast<double>(bucket_strides_[axis]);
     }
     const Eigen::Array<int, point_block, 1> buckets = keys.cast<int>();
     const Index capacity = capacity_;
-    double* const records = records_.data();
     int* const filled = filled_.data();
     for (Index i = 0; i < count; ++i) {
       const Index bucket = buckets(i);
       const Index place = filled[bucket]++;
       double* const to = records + (bucket * capacity + place) * record;
-      for (int j = 0; j < record; ++j) to[j] = block.data()[i + j * point_block];
-      Eigen::internal::prefetch(to + 8);
+      copy(i, to);
+      prefetch(to + 8);
       if (place + 1 == capacity) empty(bucket);
     }
   }
@@ -142,8 +161,9 @@ class BucketSpreader final : public Spreader {
   }
 
  private:
-  using Lane = typename GroupWindows<D, Lanes>::Lane;
-  static constexpr Index record = D + 2;
+  using Windows = GroupWindows<D, Lanes>;
+  using Lane = typename Windows::Lane;
+  static constexpr Index record = Windows::record;
 
   void empty(Index bucket) {
     double* const first = records_.data() + bucket * capacity_ * record;
@@ -152,7 +172,7 @@ class BucketSpreader final : public Spreader {
       std::fill_n(std::copy_n(first, D, first + count * record), 2, 0.0);
     }
     if (!sorted_ || count * point_rows_ < 2 * strip_rows_) {
-      return spread(first, count, grids_.data(), 0, grid_strides_, grids_.rows());
+      return spread(first, count, grids_.data(), 0, grid_strides_, grids_.rows(), [] {});
     }
     std::array<Index, 3> corner = {static_cast<Index>(first[0]), 0, 0};
     std::array<Index, 3> extent = {1, 1, 1};
@@ -162,32 +182,61 @@ class BucketSpreader final : public Spreader {
       extent[axis] = std::min(block_cells_[axis] + width_ - 1, plan_.nodes(axis) - corner[axis]);
       origin += corner[axis] * strip_strides_[axis];
     }
-    spread(first, count, strip_.front().data(), origin, strip_strides_, Lanes);
+    double* const grid_corner =
+        grids_.data() + corner[0] + corner[1] * plan_.stride(1) + corner[2] * grid_strides_[D - 1];
+    const Index row_stride = plan_.stride(1);
+    const Index second = grids_.rows();
+    // The grid under the strip is fetched a few rows at a time while the points are spread.
+    const Index steps = count / point_group;
+    const Index rows_per_step = block_count(extent[1] * extent[2], steps);
+    Index fetched = 0;
+    const double* plane = grid_corner;
+    Index planes_left = extent[2];
+    std::array<Index, D> strides = {};  // known to the compiler as far as they can be
+    if constexpr (D > 1) strides[1] = 2 * Lanes;
+    if constexpr (D > 2) strides[2] = strip_strides_[2];
+    spread(first, count, strip_.front().data(), origin, strides, Lanes, [&] {
+      for (Index i = 0; i < rows_per_step && planes_left > 0; ++i) {
+        for (const Index offset : {Index{0}, Index{Lanes - 1}, second, second + Lanes - 1}) {
+          prefetch(plane + fetched * row_stride + offset);
+        }
+        if (++fetched < extent[1]) continue;
+        fetched = 0;
+        if (--planes_left > 0) plane += grid_strides_[D - 1];
+      }
+    });
     for (Index k = 0; k < extent[2]; ++k) {
       Lane* from = strip_.data() + k * strip_strides_[D - 1] / Lanes;
-      Index node = corner[0] + corner[1] * plan_.stride(1) + (corner[2] + k) * grid_strides_[D - 1];
-      for (Index j = 0; j < extent[1]; ++j, node += plan_.stride(1)) {
-        for (Index field = 0; field < 2; ++field, ++from) {
-          Eigen::Map<Lane>(&grids_(node, field)) += *from;
-          from->setZero();
-        }
+      double* to = grid_corner + k * grid_strides_[D - 1];
+      for (Index j = 0; j < extent[1]; ++j, from += 2, to += row_stride) {
+        Eigen::Map<Lane>{to} += from[0];
+        Eigen::Map<Lane>{to + second} += from[1];
       }
     }
+    std::fill_n(strip_.front().data(), Lanes * strip_.size(), 0.0);
   }
 
   /// Adds the windows to target[offset − origin], and those of the second strength `second` further on.
+  template <class EachGroup>
   void spread(const double* records, Index count, double* target, Index origin, std::array<Index, D> strides,
-              Index second) const {
+              Index second, const EachGroup& each_group) const {
     const Index width = width_;
-    GroupWindows<D, Lanes> windows;
-    for (const double* group = records; group < records + count * record; group += point_group * record) {
-      windows.evaluate(plan_, group);
-      for (Index point = 0; point < point_group; ++point) {
-        const Lane a = windows.along_row(point) * group[point * record + D];
-        const Lane b = windows.along_row(point) * group[point * record + D + 1];
-        windows.for_rows(point, width, strides, [&](Index offset, double factor) {
-          Eigen::Map<Lane>(target + (offset - origin)) += factor * a;
-          Eigen::Map<Lane>(target + (offset - origin) + second) += factor * b;
+    for (Index start = 0; start < count; start += Windows::points) {
+      const double* const group = records + start * record;
+      if (start % point_group == 0) {
+        each_group();
+        for (Index line = 0; line < record; ++line) prefetch(group + 4 * point_group * record + 8 * line);
+      }
+      const Windows windows(plan_, group);
+      for (Index point = 0; point < Windows::points; ++point) {
+        double* const corner = target + (windows.corner(point, strides) - origin);
+        windows.template along<2>(point, width, corner, strides, [&](double* plane, double outer) {
+          const Lane a = windows.window(point, 0) * (outer * group[point * record + D]);
+          const Lane b = windows.window(point, 0) * (outer * group[point * record + D + 1]);
+          windows.template along<1>(point, width, plane, strides, [&](double* row, double inner) {
+            Eigen::Map<Lane>{row} += inner * a;
+            Eigen::Map<Lane>{row + second} += inner * b;
+          });
         });
       }
     }
@@ -216,16 +265,21 @@ void interpolate_block(const NufftPlan& plan, const double* grid, const PointBlo
   std::array<Index, D> strides = {};
   for (int axis = 0; axis < D; ++axis) strides[axis] = plan.stride(axis);
   const Index width = plan.window(D - 1).width();
-  Windows windows;
-  typename Windows::Group group = Windows::Group::Zero();
-  for (Index start = 0; start < count; start += point_group) {
-    group.template topRows<D>() = block.block<point_group, D>(start, 0).transpose();
-    windows.evaluate(plan, group.data());
-    for (Index point = 0; point < std::min(point_group, count - start); ++point) {
-      Lane sum = Lane::Zero();
-      windows.for_rows(point, width, strides,
-                       [&](Index offset, double factor) { sum += factor * Eigen::Map<const Lane>(grid + offset); });
-      out[start + point] = (sum * windows.along_row(point)).sum();
+  Eigen::Array<double, Windows::record, point_block> records;
+  records.template bottomRows<2>().setZero();
+  records.template topRows<D>() = block.leftCols<D>().transpose();
+  for (Index start = 0; start < count; start += Windows::points) {
+    const Windows windows(plan, &records(0, start));
+    for (Index point = 0; point < Windows::points; ++point) {
+      Lane total = Lane::Zero();
+      const double* const corner = grid + windows.corner(point, strides);
+      windows.template along<2>(point, width, corner, strides, [&](const double* plane, double outer) {
+        Lane sum = Lane::Zero();
+        windows.template along<1>(point, width, plane, strides,
+                                  [&](const double* row, double inner) { sum += inner * Eigen::Map<const Lane>(row); });
+        total += outer * sum;
+      });
+      out[start + point] = (total * windows.window(point, 0)).sum();
     }
   }
 }
@@ -240,16 +294,17 @@ auto with_shape(const NufftPlan& plan, const Use& use) {
   return plan.dimension() == 2 ? with_lanes.template operator()<2>() : with_lanes.template operator()<3>();
 }
 
-/// A spreader for about `points` points. The plan must outlive it.
+/// One of `threads` spreaders, for about `points` points. The plan must outlive it.
 template <class Real>
-[[nodiscard]] std::unique_ptr<Spreader> make_spreader(const NufftPlan& plan, Index points) {
+[[nodiscard]] std::unique_ptr<Spreader> make_spreader(const NufftPlan& plan, Index points, Index threads) {
   return with_shape(plan, [&]<int D, int Lanes>() -> std::unique_ptr<Spreader> {
-    return std::make_unique<BucketSpreader<D, Lanes>>(plan, points);
+    return std::make_unique<BucketSpreader<D, Lanes>>(plan, points, threads);
   });
 }
 MERCER_PRECOMPILE_DOUBLE(make_spreader);
 
-/// Writes the sum of the grid under each point's window. The block's other rows must hold positions too.
+/// Writes the sum of the grid under each point's window. The block's other rows must hold positions too, and `out` must
+/// have room for them.
 template <class Real>
 void interpolate(const NufftPlan& plan, const Real* grid, const PointBlock& block, Index count, Real* out) {
   with_shape(plan, [&]<int D, int Lanes>() { interpolate_block<D, Lanes>(plan, grid, block, count, out); });

@@ -123,7 +123,7 @@ class NufftPlan {
   /// Takes the widths that cost least for so many points. The first axis lies along SIMD vectors, and fills them.
   NufftPlan(const std::vector<NufftAxis>& axes, const Indices& highest, Index points, double tolerance) {
     const auto d = static_cast<double>(axes.size());
-    const double share = std::clamp(tolerance, 1e-14, 1e-2) / d;
+    const double target = std::clamp(tolerance, 1e-14, 1e-2);
     double least = infinite;
     double size = infinite;
     Index width = 0;
@@ -131,10 +131,12 @@ class NufftPlan {
       for (Index other = 3; other <= lanes; ++other) {
         double nodes = 1;
         for (Index a = 0; a < std::ssize(axes); ++a) {
-          const double fineness = Window::oversampling(a == 0 ? lanes : other, share);
+          const double fineness = Window::oversampling(a == 0 ? lanes : other, target);
           nodes *= fineness * (static_cast<double>(highest[a]) + 1) * (axes[a].periodic ? 2 : 1) + 8;
         }
-        const double cycles = static_cast<double>(lanes) / 8 * (5 * d + 2.5 * std::pow(other, d - 1));
+        // A point pays for its windows and rows, and for its share of the strips that are added to the grid.
+        const double rows = std::pow(other, d - 1);
+        const double cycles = static_cast<double>(lanes) / 8 * (5 * d + 2 * rows + std::min(5e-5 * nodes, 8 * rows));
         // A node costs more once the grid has left the cache. The bound on the points bounds the memory.
         const double cost = cycles * std::min(static_cast<double>(points), 1e7) + nodes * (nodes < 1e6 ? 100 : 300);
         if (cost >= least) continue;
@@ -147,8 +149,14 @@ class NufftPlan {
     }
     require_memory("NUFFT", "the grid", 32 * size, 0, "Use fewer modes.");
     for (Index a = 0; a < std::ssize(axes); ++a) {
-      windows_.emplace_back(a == 0 ? lanes_ : width, highest[a], axes[a].periodic, share);
+      windows_.emplace_back(a == 0 ? lanes_ : width, highest[a], axes[a].periodic, target);
       strides_.push_back(strides_.back() * nodes(a));
+    }
+    Index terms = 0;
+    for (const Window& window : windows_) terms = std::max(terms, window.pieces().cols());
+    pieces_.setZero(dimension() * widest_window, terms);
+    for (Index a = 0; a < dimension(); ++a) {
+      pieces_.middleRows(a * widest_window, widest_window).rightCols(window(a).pieces().cols()) = window(a).pieces();
     }
   }
 
@@ -158,6 +166,9 @@ class NufftPlan {
   [[nodiscard]] Index nodes(Index axis) const { return window(axis).cells() + window(axis).width(); }
   [[nodiscard]] Index stride(Index axis) const { return strides_[axis]; }
   [[nodiscard]] Index size() const { return strides_.back(); }
+
+  /// The pieces of the windows, one under another.
+  [[nodiscard]] const Eigen::ArrayXXd& pieces() const { return pieces_; }
 
   /// About how many operations a point costs.
   [[nodiscard]] double point_work() const { return point_work_; }
@@ -174,6 +185,7 @@ class NufftPlan {
   double point_work_ = 0;
   std::vector<Window> windows_;
   Indices strides_ = {1};
+  Eigen::ArrayXXd pieces_;
 };
 
 }  // namespace detail

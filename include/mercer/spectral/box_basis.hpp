@@ -139,6 +139,15 @@ class BoxBasis final : public Basis<Scalar> {
  private:
   [[nodiscard]] const Box& box() const { return modes_.box(); }
 
+  /// Exactly 0 or 1 for a point that only rounding keeps from an edge: a condition there is on the edge itself.
+  [[nodiscard]] double fraction_of_side(double x, Index axis) const {
+    constexpr double rounding = 4 * machine_epsilon<double>;
+    const double fraction = (x - box().lower()[axis]) / box().side(axis);
+    if (box().is_periodic()) return std::clamp(fraction, -0x1p52, 0x1p52);  // from there on all numbers are whole
+    if (fraction < rounding || x == static_cast<Scalar>(box().lower()[axis])) return 0;
+    return fraction > 1 - rounding || x == static_cast<Scalar>(box().upper()[axis]) ? 1 : fraction;
+  }
+
   /// Column highest + w holds wave w at each coordinate. Sines are exactly zero on the edges.
   [[nodiscard]] Eigen::ArrayXXd wave_table(const Eigen::VectorXd& x, Index axis, Index highest) const {
     Eigen::ArrayXXd table(x.size(), 2 * highest + 1);
@@ -146,10 +155,9 @@ class BoxBasis final : public Basis<Scalar> {
     const auto sine = [&](Index k) { return table.col(highest - k); };
     cosine(0).setOnes();
     for (Index i = 0; i < x.size() && highest > 0; ++i) {
-      const double fraction = (x(i) - box().lower()[axis]) / box().side(axis);
+      const double fraction = fraction_of_side(x(i), axis);
       const double nearest_edge = std::rint(fraction);
-      const double inside = box().is_periodic() ? fraction : std::clamp(fraction, 0.0, 1.0);
-      const double angle = box().span() * (inside - nearest_edge);
+      const double angle = box().span() * (fraction - nearest_edge);
       const double sign = !box().is_periodic() && nearest_edge == 1 ? -1 : 1;
       table(i, highest + 1) = sign * std::cos(angle);
       table(i, highest - 1) = sign * std::sin(angle);
