@@ -3,6 +3,8 @@
 
 #include <mercer/estimators/exact.hpp>
 #include <mercer/kernels/any_kernel.hpp>
+#include <mercer/kernels/matern.hpp>
+#include <mercer/kernels/squared_exponential.hpp>
 #include <mercer/linalg/pivoted_cholesky.hpp>
 #include <mercer/operators/observations.hpp>
 #include <mercer/operators/trend.hpp>

@@ -55,6 +55,16 @@ class KernelNode : public std::enable_shared_from_this<KernelNode<Scalar>> {
   virtual void add_gradient(const Functionals<Scalar>& a, const Functionals<Scalar>& b, const ConstMatrixRef<Scalar>& W,
                             bool smoothness, std::span<double> gradient) const = 0;
 
+  /// Adds Σ_i W_ij ∂(a_i b_j k)/∂(point j of b, axis) to gradient(j, axis), with the coefficients of b held fixed.
+  virtual void add_point_gradient(const Functionals<Scalar>& a, const Functionals<Scalar>& b,
+                                  const ConstMatrixRef<Scalar>& W, MatrixRef<double> gradient) const {
+    Matrix<Scalar> slopes(a.size(), b.size());
+    for (Index axis = 0; axis < b.dimension(); ++axis) {
+      tile(a, b.differentiated(axis), slopes);
+      for (Index j = 0; j < b.size(); ++j) gradient(j, axis) += slopes.col(j).dot(W.col(j));
+    }
+  }
+
   /// The degree of the polynomials that a conditionally positive definite kernel needs in the trend, or −1.
   [[nodiscard]] virtual int tail_degree() const { return -1; }
 
