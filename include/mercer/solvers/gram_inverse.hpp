@@ -8,6 +8,7 @@
 #include <mercer/core/types.hpp>
 #include <mercer/solvers/gram_system.hpp>
 #include <mercer/solvers/report.hpp>
+#include <optional>
 #include <utility>
 
 namespace mercer {
@@ -66,6 +67,22 @@ class GramInverse {
       result.segment(start, size) = solve(columns, {}).X.middleRows(start, size).diagonal();
     }
     return result;
+  }
+
+  /// G times weights on the system's rows. A sparse inverse skips the zeros, here and in the next two.
+  [[nodiscard]] virtual Vector<Scalar> explained(const Vector<Scalar>& weights) const {
+    return symmetric_gram_product<Scalar>(*system().kernel, system().rows, weights);
+  }
+
+  /// The same at other functionals.
+  [[nodiscard]] virtual Vector<Scalar> explained(const Functionals<Scalar>& queries,
+                                                 const Vector<Scalar>& weights) const {
+    return gram_product<Scalar>(*system().kernel, queries, system().rows, weights);
+  }
+
+  /// The posterior variances, if there is a faster way to them than `halves`.
+  [[nodiscard]] virtual std::optional<Vector<Scalar>> variance(const Functionals<Scalar>& /*queries*/) const {
+    return std::nullopt;
   }
 
   /// How many contrasts are numerically independent. The others get no weight.

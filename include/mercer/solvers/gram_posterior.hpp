@@ -44,12 +44,13 @@ class GramPosterior final : public Posterior<Scalar> {
   [[nodiscard]] const Observations<Scalar>* data() const override { return &data_; }
 
   [[nodiscard]] Vector<Scalar> mean(const Functionals<Scalar>& queries) const override {
-    Vector<Scalar> result = gram_product<Scalar>(kernel(), queries, system().rows, solution_.weights);
+    Vector<Scalar> result = inverse_->explained(queries, solution_.weights);
     add_trend(solution_.trend, solution_.trend_weights, queries, result);
     return result;
   }
 
   [[nodiscard]] Vector<Scalar> variance(const Functionals<Scalar>& queries) const override {
+    if (auto own = inverse_->variance(queries)) return *std::move(own);
     return by_blocks(queries, [&](Index start, Index size) {
       const Functionals<Scalar> block = queries.segment(start, size);
       const Seen seen = see(block);
@@ -114,14 +115,6 @@ class GramPosterior final : public Posterior<Scalar> {
     }
     for (const Duplicate& duplicate : system().duplicates) variance(duplicate.original) = 0;
     return {data_.values() - solution_.weights.cwiseProduct(variance), variance};
-  }
-
-  [[nodiscard]] LeaveOneOut<Scalar> leave_out(const Observations<Scalar>& fitted) const override {
-    if (fitted.size() != data_.size() || fitted.values() != data_.values()) {
-      throw InvalidInput("leave_one_out: these are not the observations that were fitted. This model has kept its ",
-                         "own, so call it without an argument.");
-    }
-    return leave_one_out();
   }
 
   [[nodiscard]] PosteriorPointer<Scalar> refit(const Vector<Scalar>& y) const override {

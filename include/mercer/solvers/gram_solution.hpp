@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/kernels/symmetric_product.hpp>
 #include <mercer/solvers/gram_inverse.hpp>
 #include <mercer/solvers/posterior.hpp>
 #include <optional>
@@ -52,7 +51,7 @@ template <class Scalar>
   Solution<Scalar> solution{.weights = system.expand(weights), .trend = system.trend, .report = report};
   const Vector<Scalar>& c = solution.weights;
 
-  const Vector<Scalar> explained = symmetric_gram_product<Scalar>(*system.kernel, system.rows, c);
+  const Vector<Scalar> explained = inverse->explained(c);
   Vector<Scalar> residual = y - explained - system.noise.cwiseProduct(c);
   if (!system.anchors.empty()) {
     const Eigen::VectorXd at_anchors = gather_rows<Scalar>(residual, system.anchors).template cast<double>();

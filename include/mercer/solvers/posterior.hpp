@@ -86,9 +86,14 @@ class Posterior {
   /// For the rows that were fitted.
   [[nodiscard]] virtual LeaveOneOut<Scalar> leave_one_out() const { throw refusal("leave_one_out"); }
 
-  /// For rows that were among those fitted, when the posterior has kept none.
-  [[nodiscard]] virtual LeaveOneOut<Scalar> leave_out(const Observations<Scalar>& /*fitted*/) const {
-    throw refusal("leave_one_out(observations)");
+  /// For rows that were among those fitted, when the posterior has kept none; otherwise for all of them.
+  [[nodiscard]] virtual LeaveOneOut<Scalar> leave_out(const Observations<Scalar>& fitted) const {
+    if (data() == nullptr) throw refusal("leave_one_out(observations)");
+    if (fitted.size() != data()->size() || fitted.values() != data()->values()) {
+      throw InvalidInput("leave_one_out: these are not the observations that were fitted. This model has kept its ",
+                         "own, so call it without an argument.");
+    }
+    return leave_one_out();
   }
 
   /// The fitted rows with their values, or null if they are not kept.
