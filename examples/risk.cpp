@@ -100,8 +100,9 @@ void print_risk(const risk::Problem<double>& problem, const Eigen::MatrixXd& Psi
               problem.gamma, best ? " (the best, by the estimate)" : "", "", "bias", "variance", "risk");
   row("exact", exact, "for these points");
   row("bound", bounds, "guaranteed for these points");
-  row("estimate", estimate,
-      estimate.reliable() ? "of the mean over random points" : "rough: the effective dimension exceeds n / 8");
+  const char* doubt =
+      problem.gamma > 0 ? "rough: the effective dimension exceeds n / 8" : "not valid for interpolation";
+  row("estimate", estimate, estimate.reliable() ? "of the mean over random points" : doubt);
   row("order", risk::order(problem, n), "up to an unknown constant");
   const risk::Split split = risk::split(problem, Psi, bounds.variance_k);
   std::printf(
@@ -145,6 +146,8 @@ Panel risk_panel(const std::string& title, const std::string& x_label, const Vec
 
 void report(const Request& request) {
   (void)picture_terminal(request.plot);
+  if (request.gamma) require_non_negative("risk", "--gamma", *request.gamma);
+  if (request.wanted_risk) require_positive("risk", "--wanted-risk", *request.wanted_risk);
   const risk::Rates rates = risk::rates(risk::power_law(request.pde));
   const Equation equation(request, 8 * request.n);
   const Eigen::MatrixXd Psi = equation.features(request.n);

@@ -63,24 +63,26 @@ template <class Scalar>
   constexpr std::string_view call = "risk::samples_needed";
   require_positive(call, "wanted_risk", wanted_risk);
   const detail::Modes modes = detail::modes_of(call, problem);
-  Index too_few = 0;
+  EstimatedRisk too_few;
   EstimatedRisk enough = detail::least_estimate(call, modes, 1);
   while (!(enough.total() <= wanted_risk)) {
-    too_few = enough.n;
-    if (too_few >= Index{1} << 50) {
-      throw InvalidInput(call, ": wanted_risk is ", wanted_risk, ", but even ", too_few, " points leave a bias of ",
-                         enough.bias, " and a variance of ", enough.variance,
+    too_few = enough;
+    if (too_few.n >= Index{1} << 50) {
+      throw InvalidInput(call, ": wanted_risk is ", wanted_risk, ", but even ", too_few.n, " points leave a bias of ",
+                         too_few.bias, " and a variance of ", too_few.variance,
                          ". Ask for less, or give the kernel every mode of the target.");
     }
-    enough = detail::least_estimate(call, modes, 4 * too_few);
+    enough = detail::least_estimate(call, modes, 32 * too_few.n);
   }
-  while (enough.n - too_few > 1) {
-    const EstimatedRisk middle = detail::least_estimate(call, modes, std::midpoint(too_few, enough.n));
-    if (middle.total() <= wanted_risk) {
-      enough = middle;
-    } else {
-      too_few = middle.n;
-    }
+  // The risk is nearly a power of n, so interpolate on logarithmic axes. Every third step halves, in case it is not.
+  for (int step = 1; enough.n - too_few.n > 1; ++step) {
+    const double share = std::log(too_few.total() / wanted_risk) / std::log(too_few.total() / enough.total());
+    const auto low = static_cast<double>(too_few.n);
+    const double guess = low * std::pow(static_cast<double>(enough.n) / low, share);
+    const Index n = step % 3 == 0 ? std::midpoint(too_few.n, enough.n)
+                                  : std::clamp<Index>(std::llround(guess), too_few.n + 1, enough.n - 1);
+    const EstimatedRisk found = detail::least_estimate(call, modes, n);
+    (found.total() <= wanted_risk ? enough : too_few) = found;
   }
   return enough;
 }
