@@ -2,9 +2,9 @@
 #pragma once
 
 #include <concepts>
-#include <mercer/core/memory.hpp>
 #include <mercer/core/per_axis.hpp>
 #include <mercer/kernels/any_kernel.hpp>
+#include <mercer/kernels/feature_matrix.hpp>
 #include <mercer/operators/operator.hpp>
 #include <mercer/spectral/box_basis.hpp>
 #include <mercer/spectral/decay.hpp>
@@ -46,17 +46,7 @@ class SpectralKernel : public AnyKernel<Scalar> {
   /// (op ψ_i)(x): a row for each point, a column for each mode.
   template <DenseExpression Points>
   [[nodiscard]] Matrix<Scalar> features(const Operator& op, const Points& X) const {
-    const Functionals<Scalar> rows = place("features", "X", op, SharedMatrix<Scalar>::of(X));
-    spectral().check("features", rows, 0);
-    require_memory("features", "the matrix", matrix_bytes<double>(rows.size(), spectral().size()), 0,
-                   "Ask for it in blocks of points.");
-    Eigen::MatrixXd Psi(rows.size(), spectral().size());
-    spectral().fill(rows, Psi);
-    if constexpr (std::same_as<Scalar, double>) {
-      return Psi;
-    } else {
-      return Psi.template cast<Scalar>();
-    }
+    return detail::features_at("features", this->node(), op, X, false);
   }
 
   template <DenseExpression Points>
