@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <mercer/mercer.hpp>
+#include <optional>
 
 namespace mercer::examples {
 
@@ -49,9 +50,12 @@ struct Simulation {
   [[nodiscard]] Estimate mean_error(const Estimator& estimator, Index draws, std::uint64_t seed) const {
     Random seeds(seed);
     Eigen::ArrayXd errors(draws);
+    std::optional<Model<double>> model;
     for (double& error : errors) {
-      const Model<double> model = estimator.fit(observe(observed, X, noisy_data(seeds.bits())));
-      error = (model.predict(judged, nodes) - truth).array().square().mean();
+      const Eigen::VectorXd y = noisy_data(seeds.bits());
+      const bool factored = model && model->report().solver == Solver::dense;
+      model = factored ? model->refit(y) : estimator.fit(observe(observed, X, y));
+      error = (model->predict(judged, nodes) - truth).array().square().mean();
     }
     const double variance = (errors - errors.mean()).square().sum() / static_cast<double>(draws - 1);
     return {.value = errors.mean(), .standard_error = std::sqrt(variance / static_cast<double>(draws))};
