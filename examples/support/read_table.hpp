@@ -65,6 +65,7 @@ class TableFile {
 
   /// These columns, from the rows in which none of them is missing.
   [[nodiscard]] Table read(const Names& wanted) const {
+    if (wanted.empty()) throw InvalidInput(source_, " has no column of numbers to read, among ", shown(names()), ".");
     Table table;
     std::vector<std::size_t> columns;
     std::vector<CellReader> readers;

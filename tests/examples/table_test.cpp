@@ -43,6 +43,7 @@ TEST_CASE("a table's faults are named with their line", "[table][F38]") {
   CHECK_ERROR(InvalidInput, "both called", read_text("x,y,y\n0,1,2\n"));
   CHECK_ERROR(InvalidInput, "no header", read_text("0,1\n1,2\n"));
   CHECK_ERROR(InvalidInput, "no row", read_text("x,y\n"));
+  CHECK_ERROR(InvalidInput, "no column of numbers", read_text("x,y\nNA,NA\n", {}));
   CHECK_ERROR(InvalidInput, "empty", read_text("\n"));
   CHECK_ERROR(InvalidInput, "CSV UTF-8", read_text(std::string("PK\3\4\0", 5)));
   CHECK_ERROR(ResourceError, "no/such.csv", read_table("no/such.csv"));
