@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mercer/estimators/exact.hpp>
+#include <mercer/estimators/low_rank.hpp>
 #include <mercer/kernels/any_kernel.hpp>
 #include <mercer/kernels/feature_map.hpp>
 #include <mercer/kernels/matern.hpp>

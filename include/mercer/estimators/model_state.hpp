@@ -118,6 +118,7 @@ struct ModelState {
                          "errors e. Pass it after norm_of_f; it is 0 if the data have no error.");
     }
     if (queries.size() == 0) return {};
+    solution().require_quadratic("error_bound");
     return finite("error_bound", posterior->error_bound(queries, norm_of_f, eta.value_or(0)));
   }
 
@@ -155,6 +156,7 @@ struct ModelState {
       throw InvalidInput("variance: the trend uses up all the rows, so none is left to estimate the amplitude. Add ",
                          "rows, or use power_function.");
     }
+    solution().require_quadratic("variance");
     return static_cast<Scalar>(solution().quadratic / static_cast<double>(solution().freedom));
   }
 

@@ -50,16 +50,24 @@ template <class Scalar>
 }
 MERCER_PRECOMPILE(find_duplicates);
 
+[[nodiscard]] inline InvalidInput contradiction(std::string_view call, Duplicate rows, double value, double original) {
+  return InvalidInput(call, ": rows ", rows.original, " and ", rows.row,
+                      " are duplicates, the same operator at the same ", "point, but y is ", original, " and ", value,
+                      ". No function passes through both; allow for noise, ", "with SobolevRidge or GaussianProcess.");
+}
+
+[[nodiscard]] inline InvalidInput unreachable_row(std::string_view call, Index row, double value) {
+  return InvalidInput(call, ": exact row ", row, " asks for ", value, ", but every function of this kernel gives 0 ",
+                      "there, as on the edge of a DirichletBox. Take a larger box, and observe the boundary.");
+}
+
 /// Throws InvalidInput if a repeat's value differs from its original's by more than allowed(row).
 template <class Scalar, class Allowed>
 void require_consistent(std::string_view call, const std::vector<Duplicate>& duplicates, const Vector<Scalar>& y,
                         const Allowed& allowed) {
   for (const auto& [row, original] : duplicates) {
     if (std::abs(y(row) - y(original)) <= allowed(row)) continue;
-    throw InvalidInput(call, ": rows ", original, " and ", row,
-                       " are duplicates, the same operator at the same point, ", "but y is ", y(original), " and ",
-                       y(row), ". No function passes through both; allow for ",
-                       "noise, with SobolevRidge or GaussianProcess.");
+    throw contradiction(call, {row, original}, y(row), y(original));
   }
 }
 

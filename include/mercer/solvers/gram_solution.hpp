@@ -23,11 +23,7 @@ Eigen::ArrayXd row_units(const GramSystem<Scalar>& system) {
 template <class Scalar>
 [[noreturn]] void throw_missed_row(const GramInverse<Scalar>& inverse, Index row, double value, double miss) {
   const GramSystem<Scalar>& system = inverse.system();
-  if (system.deviation(row) == 0) {
-    throw InvalidInput(system.settings.call, ": exact row ", row, " asks for ", value,
-                       ", but every function of this kernel gives 0 there, as on the edge of a DirichletBox. Take a "
-                       "larger box, and observe the boundary.");
-  }
+  if (system.deviation(row) == 0) throw unreachable_row(system.settings.call, row, value);
   throw NumericalError(system.settings.call, ": row ", row, " has the value ", value, ", and the fit misses it by ",
                        miss, ". The system's condition is too poor: its numerical rank is ",
                        inverse.rank() + std::ssize(system.anchors), " of ", system.size(),

@@ -32,7 +32,7 @@ struct Solution {
   TrendBasis trend = {};
   Vector<Scalar> trend_weights = {};  ///< b, one for each term of `trend`.
   double noise = 0;                   ///< The variance of the pooled rows.
-  double quadratic = 0;               ///< cᵀy.
+  double quadratic = 0;               ///< cᵀy; NaN if sums have lost it to cancellation.
   double squared_norm = 0;            ///< cᵀGc.
   Index freedom = 0;                  ///< n − p, less any dependent exact rows.
   Index pooled_rows = 0;
@@ -40,6 +40,12 @@ struct Solution {
   Matrix<Scalar> inducing_points = {};
   Indices active_rows = {};
   Report report = {};  ///< The estimator fills in gamma and seconds.
+
+  void require_quadratic(std::string_view call) const {
+    if (!std::isnan(quadratic)) return;
+    throw NumericalError(call, ": this needs the residuals, which are too small beside the values to be found from ",
+                         "sums. Give all the rows to fit, remove a large mean with a trend, or allow more noise.");
+  }
 
   /// The restricted log likelihood, given log|Zᵀ(G + N)Z|.
   [[nodiscard]] Estimate log_likelihood(const Estimate& log_determinant) const {

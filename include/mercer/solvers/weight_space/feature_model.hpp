@@ -1,0 +1,65 @@
+// A model that is linear in its weights: f = Σ w_i ψ_i + Σ b_j h_j, with w_i ~ N(0, λ_i) and no prior on b.
+#pragma once
+
+#include <memory>
+#include <mercer/core/precompiled.hpp>
+#include <mercer/kernels/feature_products.hpp>
+#include <mercer/kernels/inducing_features.hpp>
+#include <mercer/operators/trend_basis.hpp>
+#include <mercer/solvers/problem.hpp>
+
+namespace mercer::weight_space {
+
+/// What becomes of k − q, the part of the kernel that inducing points miss. Unless ignored, it is added to variances.
+enum class Remainder {
+  ignored,    ///< Subset of regressors.
+  noise,      ///< FITC: its diagonal joins the noise.
+  penalised,  ///< Titsias's bound: its trace lowers the likelihood.
+};
+
+template <class Scalar>
+struct FeatureModel {
+  std::shared_ptr<const FeatureSource<Scalar>> features = {};
+  TrendBasis trend = {};
+  Settings settings = {};
+  Solver reported = Solver::features;
+  InducingPointer<Scalar> inducing = {};  ///< The same as `features`, if they come from inducing points.
+  Remainder remainder = Remainder::ignored;
+
+  [[nodiscard]] Index modes() const { return features->size(); }
+  [[nodiscard]] Index unknowns() const { return modes() + trend.size(); }
+};
+
+/// H in double, whatever the scalar.
+template <class Scalar>
+[[nodiscard]] Eigen::MatrixXd trend_columns(const TrendBasis& trend, const Functionals<Scalar>& rows) {
+  if (trend.size() == 0) return Eigen::MatrixXd(rows.size(), 0);
+  return full_trend_matrix(trend, rows)(Eigen::indexing::all, trend.kept);
+}
+
+/// Writes [Ψ H].
+template <class Scalar>
+void fill_design(const FeatureModel<Scalar>& model, const Functionals<Scalar>& rows, MatrixRef<double> out) {
+  model.features->fill(rows, out.leftCols(model.modes()));
+  out.middleCols(model.modes(), model.trend.size()) = trend_columns(model.trend, rows);
+}
+
+/// [Ψ H] C.
+template <class Scalar>
+[[nodiscard]] Matrix<Scalar> evaluate(const FeatureModel<Scalar>& model, const Functionals<Scalar>& rows,
+                                      const Eigen::MatrixXd& C, double tolerance) {
+  const Eigen::MatrixXd W = C.topRows(model.modes());
+  const InducingFeatures<Scalar>* inducing = model.inducing.get();
+  Matrix<Scalar> result =
+      inducing ? gram_product<Scalar>(inducing->kernel(), rows, inducing->values(), inducing->point_weights(W))
+               : evaluate_features(*model.features, rows, W, tolerance);
+  if (model.trend.size() == 0) return result;
+  parallel_blocks(rows.size(), 4096, 50 * static_cast<double>(result.size()), [&](Index start, Index size) {
+    const Eigen::MatrixXd H = trend_columns(model.trend, rows.segment(start, size));
+    result.middleRows(start, size) += linalg::product<double>(H, C.bottomRows(H.cols())).template cast<Scalar>();
+  });
+  return result;
+}
+MERCER_PRECOMPILE(evaluate);
+
+}  // namespace mercer::weight_space

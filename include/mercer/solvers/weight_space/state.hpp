@@ -1,0 +1,191 @@
+// A fit in weight space: from observations or sums to the state of a posterior, as accurately as the system demands.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <memory>
+#include <mercer/core/precompiled.hpp>
+#include <mercer/operators/merge_blocks.hpp>
+#include <mercer/operators/trend_rank.hpp>
+#include <mercer/solvers/posterior.hpp>
+#include <mercer/solvers/weight_space/accumulate.hpp>
+#include <mercer/solvers/weight_space/exact_rows.hpp>
+#include <mercer/solvers/weight_space/gcv.hpp>
+#include <optional>
+#include <utility>
+
+namespace mercer::weight_space {
+
+/// All that a posterior is made from.
+template <class Scalar>
+struct State {
+  FeatureModel<Scalar> model = {};
+  Filling filling = {};
+  std::shared_ptr<const Sums> sums = {};
+  Index low = 0;                      ///< How many modes the fit factored.
+  Eigen::MatrixXd coefficients = {};  ///< One column: those of [ψ h].
+  Solution<Scalar> solution = {};
+  /// Rows so few that the solver might as well have been the dense one are kept, so that every call works either way.
+  std::optional<Observations<Scalar>> data = {};
+};
+
+template <class Scalar>
+struct Fitted {
+  State<Scalar> state = {};
+  FactorPointer<double> factor = {};
+  double solution_error = 0;   ///< How far errors in the sums may have moved the coefficients, relatively.
+  double quadratic_error = 0;  ///< The same for cᵀy, which is a difference.
+};
+
+/// The tolerance of the fast transform for rows that cannot be read a second time.
+[[nodiscard]] inline double streaming_tolerance(const Settings& settings) {
+  return std::max(finest_transform_tolerance, std::pow(settings.tolerance, 1.5));
+}
+
+namespace detail {
+
+template <class Scalar>
+[[nodiscard]] Fitted<Scalar> solve_sums(const FeatureModel<Scalar>& model, const Filling& filling, Sums given,
+                                        std::optional<double> noise) {
+  const auto sums = std::make_shared<const Sums>(std::move(given));
+  const Settings& settings = model.settings;
+  const SystemPointer<double> system = system_of(model, sums, filling.noise.value_or(0));
+  const ChosenNoise chosen = noise ? ChosenNoise{*noise} : gcv_noise(system, settings.progress);
+  const Solved<double> solved = solve_system(system, chosen.noise, settings.tolerance, settings.progress, chosen.low);
+  const Factor<double>& factor = *solved.factor;
+  const Eigen::VectorXd u = factor.backward(solved.v);
+  const double miss = check_exact_rows(*system, u);
+
+  const Index modes = model.modes();
+  const Totals& totals = sums->totals;
+  Fitted<Scalar> fitted{{model, filling, sums, factor.low(), sums->origin + system->scale.cwiseProduct(u)},
+                        solved.factor};
+  const Eigen::MatrixXd& coefficients = fitted.state.coefficients;
+  Solution<Scalar>& solution = fitted.state.solution;
+  solution.weights = coefficients.topRows(modes).template cast<Scalar>();
+  if (model.inducing) {
+    const Indices& listed = model.inducing->listed();
+    solution.weights = gather_rows<Scalar>(model.inducing->point_weights(coefficients.topRows(modes)), listed);
+    solution.inducing_points = model.inducing->values().select(listed).points();
+  }
+  solution.trend = model.trend;
+  solution.trend_weights = coefficients.bottomRows(model.trend.size()).template cast<Scalar>();
+  solution.noise = chosen.noise;
+  solution.squared_norm = (system->origin() + u).head(modes).squaredNorm();
+  solution.quadratic = solution.squared_norm + solved.v.bottomRows(std::ssize(system->noisy_rows)).squaredNorm();
+  double cancelled = 0;
+  for (const auto& [normal, variance] : {std::pair(&system->pooled, chosen.noise), std::pair(&system->own, 1.0)}) {
+    if (normal->empty()) continue;
+    solution.quadratic += std::max(0.0, normal->squared_residual(u)) / variance;
+    cancelled += normal->squared_norm() / variance;
+  }
+  const Index independent = totals.rows - totals.exact_rows + system->exact.rank();
+  solution.freedom = independent - model.trend.size();
+  solution.pooled_rows = totals.pooled_rows;
+  solution.has_own_noise = totals.rows_with_noise > 0;
+  solution.report = {.solver = model.reported,
+                     .rank = totals.exact_rows == totals.rows ? independent : model.unknowns(),
+                     .iterations = solved.iterations,
+                     .residual = std::max(solved.residual, miss),
+                     .condition = solved.condition};
+  fitted.solution_error = system->has_sums() ? system->sums_error() * solved.amplification : 0;
+  fitted.quadratic_error = cancelled > 0 ? system->sums_error() * cancelled / solution.quadratic : 0;
+  return fitted;
+}
+
+/// Refuses a fit that nothing more can be done for, if its sums are too coarse for it.
+template <class Scalar>
+[[nodiscard]] Fitted<Scalar> judged(Fitted<Scalar> fitted, double allowed) {
+  if (!(fitted.solution_error <= allowed)) throw PoorCondition(fitted.state.model.settings.call);
+  if (fitted.quadratic_error > 1e-2) fitted.state.solution.quadratic = std::numeric_limits<double>::quiet_NaN();
+  return fitted;
+}
+
+/// Sums are as accurate as it is cheap to make them. If the system turns out to amplify their errors, the rows are read
+/// again: for finer sums about the first answer, which is a step of iterative refinement, or for a streaming QR.
+template <class Scalar>
+[[nodiscard]] Fitted<Scalar> fit_carefully(const FeatureModel<Scalar>& model, const Observations<Scalar>& data,
+                                           std::optional<double> noise) {
+  const double tolerance = model.settings.tolerance;
+  const Index width = model.unknowns();
+  const Index kept = std::min(data.size(), width);
+  const double qr_work = 4 * linalg::product_work(data.size() > width ? data.size() : 0, width, width + 50) +
+                         4 * linalg::product_work(width + kept, kept, kept);
+  const bool qr_fits = 8 * matrix_bytes<double>(width, kept) <= allowed_memory(model.settings.memory_limit);
+  const bool is_small = static_cast<double>(data.size()) * std::pow(16, data.dimension()) < 0x1p26;
+  Filling filling{noise, is_small ? finest_transform_tolerance : std::clamp(tolerance, 1e-14, 1e-6)};
+  Sums start = empty_sums(model, data);
+  for (bool refined = false;; refined = true) {
+    Sums sums = start;
+    add_observations(model, filling, data, sums);
+    const double transform_error = sums.totals.transform_error;
+    std::optional<Fitted<Scalar>> fitted;
+    try {
+      fitted = solve_sums(model, filling, std::move(sums), noise);
+    } catch (const PoorCondition&) {
+      if (filling.orthogonal) throw;
+    }
+    const double error = fitted ? fitted->solution_error : infinite;
+    const double doubt = fitted ? std::max(error, fitted->quadratic_error) : infinite;
+    const bool qr_is_quick = qr_fits && qr_work < 4e9;
+    const double wanted = qr_is_quick ? std::min(tolerance / 10, 1e-7) : (is_small ? 10 : 100) * tolerance;
+    if (filling.orthogonal || doubt <= wanted) return *std::move(fitted);
+
+    // The error that the finest sums would leave. Refinement takes most of it from the mean, but none from variances.
+    const double at_best = transform_error > finest_transform_tolerance ? (fitted && refined ? error : 0) : error;
+    const double worth = at_best > 1e-3 ? 1e14 : at_best > wanted ? 1e14 * std::sqrt(at_best) : 0;
+    filling.orthogonal = qr_is_quick || (qr_fits && qr_work < worth);
+    if (filling.orthogonal) continue;
+    if (!fitted && (refined || at_best > 0)) throw PoorCondition(model.settings.call);
+    if (refined) return judged(*std::move(fitted), 1e-2);
+    filling.tolerance = finest_transform_tolerance;
+    if (error < 1) start.origin = fitted->state.coefficients;
+  }
+}
+
+}  // namespace detail
+
+/// `noise` is the pooled variance, or unset to choose it by GCV.
+template <class Scalar>
+[[nodiscard]] Fitted<Scalar> fit_observations(const FeatureModel<Scalar>& model, const Observations<Scalar>& data,
+                                              std::optional<double> noise) {
+  if (data.size() > 4096 && data.blocks().size() <= 16) return detail::fit_carefully(model, data, noise);
+  Observations<Scalar> merged = data.size() <= 4096 * std::ssize(data.blocks()) ? merge_blocks(data) : data;
+  Fitted<Scalar> fitted = detail::fit_carefully(model, merged, noise);
+  if (data.size() <= 4096 && model.settings.solver == Solver::automatic && !model.inducing) {
+    fitted.state.data = std::move(merged);
+  }
+  return fitted;
+}
+MERCER_PRECOMPILE(fit_observations);
+
+/// The same from sums alone.
+template <class Scalar>
+[[nodiscard]] Fitted<Scalar> fit_sums(const FeatureModel<Scalar>& model, const Filling& filling, Sums sums,
+                                      std::optional<double> noise) {
+  return detail::judged(detail::solve_sums(model, filling, std::move(sums), noise), 1e-3);
+}
+MERCER_PRECOMPILE(fit_sums);
+
+/// The fit after more rows, with the same pooled noise.
+template <class Scalar>
+[[nodiscard]] Fitted<Scalar> updated(const State<Scalar>& state, const Observations<Scalar>& more) {
+  FeatureModel<Scalar> model = state.model;
+  model.settings.call = "update";
+  const double noise = state.solution.noise;
+  if (state.data) {
+    const Observations<Scalar> all = *state.data + more;
+    if (needs_dropped_terms(model.trend, more.rows())) model.trend = seen_trend("update", model.trend, all.rows());
+    return fit_observations(model, all, noise);
+  }
+  // Rows are kept as they come only while they are few; then they are summed.
+  const bool orthogonal = state.filling.orthogonal && state.sums->kept.noisy_size() < 4 * model.unknowns();
+  const Filling filling{noise, streaming_tolerance(model.settings), orthogonal};
+  Sums sums = *state.sums;
+  add_observations(model, filling, more, sums);
+  return fit_sums(model, filling, std::move(sums), noise);
+}
+MERCER_PRECOMPILE(updated);
+
+}  // namespace mercer::weight_space
