@@ -28,6 +28,7 @@ class PerAxis {
 
   template <DenseExpression T>
   PerAxis(const T& values) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it evaluates an expression
     const typename T::PlainObject plain = values;
     values_.assign(plain.data(), plain.data() + plain.size());
   }

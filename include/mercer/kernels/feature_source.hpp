@@ -74,11 +74,13 @@ class FeatureSource {
     throw no_fast_transform();
   }
 
+  // NOLINTBEGIN(performance-unnecessary-value-param): an override keeps the moments
   /// ΨᵀWΨ of rows with these terms, from the sum of their moments.
   [[nodiscard]] virtual std::shared_ptr<const StructuredNormal> structured_normal(const Terms& /*terms*/,
                                                                                   Eigen::VectorXd /*moments*/) const {
     throw no_fast_transform();
   }
+  // NOLINTEND(performance-unnecessary-value-param)
 
  private:
   static InvalidInput no_fast_transform() { return InvalidInput("These features have no fast transform."); }
