@@ -69,4 +69,9 @@ template <class Scalar>
           .points = Eigen::MatrixXd::Zero(trial.points.rows(), trial.points.cols())};
 }
 
+/// The error of a gradient from random probes moves its zero to where the value is higher by about this much.
+[[nodiscard]] inline double probing_loss(const Evaluation& evaluation, Index probes) {
+  return static_cast<double>(evaluation.kernel.size() + 1) / static_cast<double>(2 * probes);
+}
+
 }  // namespace mercer

@@ -43,7 +43,12 @@ class IterativeInverse final : public GramInverse<Scalar> {
     constexpr Index probes = 32;
     if (unit().size() == 0) return {};
     const Matrix<Scalar> Z = preconditioner_.draw(probes, this->system().settings.seed);
-    Estimate estimate = linalg::estimate_log_determinant(solve_scaled(Z, std::sqrt(accuracy()), {}).tridiagonals);
+    return log_determinant_from(solve_scaled(Z, std::sqrt(accuracy()), {}).tridiagonals);
+  }
+
+  /// The same from solves with draws of the preconditioner.
+  [[nodiscard]] Estimate log_determinant_from(std::span<const linalg::Tridiagonal> probes) const {
+    Estimate estimate = linalg::estimate_log_determinant(probes);
     estimate.value += preconditioner_.log_determinant() - 2 * unit().template cast<double>().array().log().sum();
     return estimate;
   }
@@ -53,9 +58,6 @@ class IterativeInverse final : public GramInverse<Scalar> {
   [[nodiscard]] InversePointer<Scalar> for_system(SystemPointer<Scalar> system, bool /*extends*/) const override {
     return iterative_inverse<Scalar>(std::move(system), {});
   }
-
- private:
-  [[nodiscard]] const Vector<Scalar>& unit() const { return this->system().unit; }
 
   [[nodiscard]] linalg::PcgResult<Scalar> solve_scaled(const Matrix<Scalar>& B, double tolerance,
                                                        const ProgressCallback& progress) const {
@@ -72,6 +74,9 @@ class IterativeInverse final : public GramInverse<Scalar> {
                              "Raise max_iterations or tolerance, allow for more noise, or use Solver::dense.");
     return result;
   }
+
+ private:
+  [[nodiscard]] const Vector<Scalar>& unit() const { return this->system().unit; }
 
   linalg::LowRankPlusDiagonal<Scalar> preconditioner_;
 };

@@ -1,0 +1,56 @@
+// Guesses at a period, which the optimiser cannot find from afar: its likelihood is a comb of narrow peaks.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <mercer/core/precompiled.hpp>
+#include <mercer/operators/observations.hpp>
+#include <mercer/tune/data_scales.hpp>
+#include <numbers>
+#include <vector>
+
+namespace mercer::detail {
+
+/// The periods of the highest peaks of |Σ y_i exp(2πi f x_i)|² along an axis, once a cubic is taken from the values of
+/// the largest block. They lie between half the extent and twice the mean spacing.
+template <class Scalar>
+[[nodiscard]] std::vector<double> likely_periods(const Observations<Scalar>& data, Index axis, Index count) {
+  constexpr double resolution = 0.125;  // in cycles over the extent; a peak is about one wide
+  const Observations<Scalar> sample = thinned(data, 4000);
+  const ObservedBlock<Scalar>& block = *std::max_element(sample.blocks().begin(), sample.blocks().end(),
+                                                         [](auto& a, auto& b) { return a.size() < b.size(); });
+  Eigen::ArrayXd x = block.functionals.points().col(axis).template cast<double>();
+  const double extent = x.maxCoeff() - x.minCoeff();
+  if (extent == 0) return {};
+  x = (x - x.minCoeff()) / extent - 0.5;
+  Eigen::MatrixXd cubics(x.size(), 4);
+  cubics << Eigen::VectorXd::Ones(x.size()), x, x.square(), x.cube();
+  Eigen::ArrayXd y = residual_of(cubics, block.values.view().col(0).template cast<double>());
+
+  std::vector<double> sorted(x.begin(), x.end());
+  std::sort(sorted.begin(), sorted.end());
+  const auto highest = static_cast<double>(std::unique(sorted.begin(), sorted.end()) - sorted.begin() - 1) / 2;
+  const Eigen::ArrayXd cosine = (2 * std::numbers::pi * resolution * x).cos();
+  const Eigen::ArrayXd sine = (2 * std::numbers::pi * resolution * x).sin();
+  Eigen::ArrayXd real = y;
+  Eigen::ArrayXd imaginary = Eigen::ArrayXd::Zero(y.size());
+  std::vector<double> power(static_cast<Index>(highest / resolution) + 1);
+  for (double& entry : power) {
+    entry = std::hypot(real.sum(), imaginary.sum());
+    y = real * cosine - imaginary * sine;
+    imaginary = real * sine + imaginary * cosine;
+    real.swap(y);
+  }
+
+  Indices peaks;
+  for (auto k = static_cast<Index>(2 / resolution); k + 1 < std::ssize(power); ++k) {
+    if (power[k] > power[k - 1] && power[k] >= power[k + 1]) peaks.push_back(k);
+  }
+  std::sort(peaks.begin(), peaks.end(), [&](Index a, Index b) { return power[a] > power[b]; });
+  std::vector<double> periods(std::min(count, std::ssize(peaks)));
+  for (Index k = 0; k < std::ssize(periods); ++k) periods[k] = extent / (resolution * static_cast<double>(peaks[k]));
+  return periods;
+}
+MERCER_PRECOMPILE(likely_periods);
+
+}  // namespace mercer::detail
