@@ -48,7 +48,7 @@ VectorXd best_risks(double beta, const VectorXd& n) {
 
 /// The mean error of real fits at that gamma, each to points and noise of its own.
 double fitted_risk(double beta, double size) {
-  constexpr Index designs = 100;
+  constexpr Index designs = 50;
   const Index n = std::lround(size);
   const SpectralKernel<double> kernel = kernel_with(128);
   const risk::Problem<double> problem = problem_of(kernel, beta);

@@ -41,7 +41,7 @@ Panel interpolate_noise(const torus::Study& study) {
     std::atomic<int> refused = 0;
     const VectorXd fitted = torus::medians(study, pde, [&](const auto& fit, Index design) {
       try {
-        return fit.fitted(design, study.designs > 100 ? 4 : 16);
+        return fit.fitted(design, study.designs > 100 ? 2 : 16);
       } catch (const NumericalError&) {
         ++refused;
         return infinite;

@@ -60,9 +60,8 @@ class Interpolation {
   [[nodiscard]] double fitted(Index n, double noise_variance, Index draws, std::uint64_t seed) const {
     Eigen::VectorXd errors(designs);
     parallel_for(designs, infinite, [&](Index design) {
-      errors(design) = simulation(n, design, noise_variance)
-                           .mean_error(MinNormInterpolator(kernel_), draws, designs * seed + design)
-                           .value;
+      errors(design) =
+          simulation(n, design, noise_variance).mean_error(interpolator(), draws, designs * seed + design).value;
     });
     return median(errors);
   }
@@ -70,7 +69,7 @@ class Interpolation {
   /// One real fit to 500 samples with noise of variance 5.
   [[nodiscard]] Landscape landscape(Index design) const {
     const Simulation run = simulation(500, design, 5);
-    const Model<double> model = MinNormInterpolator(kernel_).fit(observe(op_, run.X, run.noisy_data(design)));
+    const Model<double> model = interpolator().fit(observe(op_, run.X, run.noisy_data(design)));
     Landscape fit{.f = model.predict(run.nodes), .laplacian = model.predict(laplacian(), run.nodes)};
     fit.f_error = (fit.f - run.truth).squaredNorm() / run.truth.squaredNorm();
     fit.laplacian_error = (fit.laplacian / eigenvalue - run.truth).squaredNorm() / run.truth.squaredNorm();
@@ -82,6 +81,11 @@ class Interpolation {
 
  private:
   static constexpr double edge = pi * pi / 4 * (1e4 + 0.5);  // wave numbers with u² + v² ≤ 10⁴
+
+  /// A dense factor serves every draw of the noise.
+  [[nodiscard]] MinNormInterpolator<SpectralKernel<double>> interpolator() const {
+    return MinNormInterpolator(kernel_, {.solver = Solver::dense});
+  }
 
   [[nodiscard]] Simulation simulation(Index n, Index design, double noise_variance) const {
     const Eigen::MatrixXd X = points(n, design);

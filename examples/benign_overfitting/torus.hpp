@@ -68,7 +68,9 @@ class NoiseFit {
                            .data = Eigen::VectorXd::Zero(n_),
                            .nodes = nodes,
                            .truth = Eigen::VectorXd::Zero(nodes.rows())};
-    return noise.mean_error(MinNormInterpolator(kernel_), draws, seed(design)).value;
+    // A dense factor serves every draw, but the Gram matrix of a steeper spectrum is too ill-conditioned for one.
+    const Solver solver = study_.a <= 2 ? Solver::dense : Solver::automatic;
+    return noise.mean_error(MinNormInterpolator(kernel_, {.solver = solver}), draws, seed(design)).value;
   }
 
  private:
@@ -147,7 +149,9 @@ class RidgeFit {
     for (Index design = 0; design < designs; ++design) {
       run.X = random_uniform(n_, 1, design);
       run.data = linalg::product<double>(kernel_.features(run.observed, run.X), problem_.target);
-      mean += run.mean_error(SobolevRidge(kernel_, {.gamma = problem_.gamma}), draws, design).value / designs;
+      mean += run.mean_error(SobolevRidge(kernel_, {.gamma = problem_.gamma, .solver = Solver::dense}), draws, design)
+                  .value /
+              designs;
     }
     return mean;
   }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mercer/core/memory.hpp>
 #include <mercer/core/types.hpp>
+#include <mercer/kernels/feature_products.hpp>
 #include <mercer/solvers/gram_system.hpp>
 #include <mercer/solvers/report.hpp>
 #include <optional>
@@ -77,7 +78,15 @@ class GramInverse {
   /// The same at other functionals.
   [[nodiscard]] virtual Vector<Scalar> explained(const Functionals<Scalar>& queries,
                                                  const Vector<Scalar>& weights) const {
-    return gram_product<Scalar>(*system().kernel, queries, system().rows, weights);
+    const KernelNode<Scalar>& kernel = *system().kernel;
+    const Index dimension = system().rows.dimension();
+    // If each entry of G is a sum over M features, Ψ_q (Λ Ψᵀc) costs (q + n) M in place of q n M.
+    const auto features = kernel.features(dimension);
+    if (features && kernel.entry_work(dimension) >= static_cast<double>(features->size())) {
+      const Eigen::MatrixXd projections = project_on_features<Scalar>(*features, system().rows, weights);
+      return evaluate_features<Scalar>(*features, queries, features->eigenvalues().cwiseProduct(projections), 0);
+    }
+    return gram_product<Scalar>(kernel, queries, system().rows, weights);
   }
 
   /// The posterior variances, if there is a faster way to them than `halves`.
