@@ -1,6 +1,7 @@
 #include <mercer/estimators/exact.hpp>
 #include <mercer/spectral/spectral_kernel.hpp>
 
+#include "support/data.hpp"
 #include "support/test.hpp"
 #include "support/textbook.hpp"
 
@@ -242,6 +243,32 @@ TEST_CASE("GCV from sums finds the gamma of the dense solver", "[weights]") {
   };
   // Each search is good to 1%; with many modes the traces come from probes.
   CHECK(relative_error(gamma(Solver::spectral), gamma(Solver::dense)) < (modes == 12 ? 0.03 : 0.3));
+}
+
+TEST_CASE("a ridge with no penalty and more rows than modes is least squares", "[weights]") {
+  const Spectral kernel = unit_kernel(2, 1, 9);
+  const MatrixXd X = random_uniform(200, 1, 1);
+  const VectorXd y = noisy_wave(X);
+  const VectorXd residual = y - SobolevRidge(kernel, {.gamma = 0}).fit(observe(X, y)).predict(X);
+  CHECK(kernel.features(X).transpose().lazyProduct(residual).norm() < 1e-12 * y.norm());
+}
+
+TEST_CASE("the satellite temperatures give their reference predictions", "[weights]") {
+  const auto train = load_or_skip("heaton_satellite_train");
+  const auto held_out = load_or_skip("heaton_satellite_test");
+  if (!train || !held_out) return;
+  const MatrixXd X = train->columns({"lon", "lat"});
+  const MatrixXd Q = held_out->columns({"lon", "lat"});
+  const VectorXd y = train->column("temp");
+  const VectorXd lower = X.colwise().minCoeff().cwiseMin(Q.colwise().minCoeff());
+  const VectorXd upper = X.colwise().maxCoeff().cwiseMax(Q.colwise().maxCoeff());
+  const Spectral kernel(NeumannBox(lower, upper), SobolevDecay{.order = 1.5, .length_scale = 1}, {.modes = {250, 150}});
+  const Model model = SobolevRidge(kernel, {.gamma = 1e-7, .trend = Trend::known(y.mean())}).fit(observe(X, y));
+  const VectorXd mean = model.predict(Q);
+  CAPTURE(model.report());
+  // Half a unit in the last digit of each reference.
+  CHECK((mean.head(3) - column({47.52678, 46.55387, 46.19736})).cwiseAbs().maxCoeff() < 5e-6);
+  CHECK(std::abs((mean - held_out->column("temp")).norm() / std::sqrt(Q.rows()) - 1.4716) < 5e-5);
 }
 
 TEST_CASE("single precision sums in double", "[weights][F3]") {

@@ -3,9 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <mercer/estimators/accumulator.hpp>
 #include <mercer/estimators/fitting.hpp>
 #include <mercer/solvers/automatic.hpp>
 #include <optional>
+#include <type_traits>
 #include <utility>
 
 namespace mercer {
@@ -53,7 +55,17 @@ class ExactEstimator : public Estimator<K, Options> {
 
   template <class Given>
   [[nodiscard]] Model<Scalar> fit(const Observations<Given>& data) const {
-    return this->fit_by(data, solve_exactly<Scalar>);
+    return this->fit_by(data, [&](Problem<Scalar> problem) {
+      if constexpr (std::is_same_v<Options, SobolevRidgeOptions>) {
+        if (problem.noise == 0.0) problem.noise = vanishing_noise(problem);
+      }
+      return solve_exactly(problem);
+    });
+  }
+
+  /// Sums to add chunks of data to, for a kernel that is a finite sum of features.
+  [[nodiscard]] Accumulator<Scalar> accumulator() const {
+    return Accumulator<Scalar>({this->plan(), {.settings = this->plan().settings}});
   }
 
  protected:

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <mercer/estimators/accumulator.hpp>
 #include <mercer/estimators/fitting.hpp>
 #include <mercer/solvers/low_rank.hpp>
 #include <optional>
@@ -34,6 +35,19 @@ class LowRankEstimator : public Estimator<K, LowRankOptions> {
       const auto model = low_rank_model(inducing_for(problem), remainder_, problem.trend, problem.settings);
       return weight_space::solve_in_weight_space(model, problem.data, problem.noise);
     });
+  }
+
+  /// Sums to add chunks of data to. The inducing points must be given.
+  [[nodiscard]] Accumulator<Scalar> accumulator() const {
+    const Plan<Scalar>& plan = this->plan();
+    const Points& points = this->options().inducing_points;
+    if (points.size() == 0) {
+      throw InvalidInput(plan.estimator,
+                         "::accumulator: inducing_points must be given, as no chunk sees all the data. ",
+                         "Fit a sample of the rows, and take its model's inducing_points().");
+    }
+    const auto inducing = given_inducing_points(plan.kernel.pointer(), points, plan.settings);
+    return Accumulator<Scalar>({plan, low_rank_model(inducing, remainder_, {}, plan.settings), points.cols()});
   }
 
   [[nodiscard]] weight_space::Remainder remainder() const { return remainder_; }

@@ -50,6 +50,32 @@ template <class Scalar>
 
 }  // namespace detail
 
+/// The name under which a fit in weight space is reported.
+[[nodiscard]] inline Solver reported_solver(const Settings& settings, bool has_fast_transform) {
+  if (settings.solver == Solver::iterative || settings.solver == Solver::spectral) return settings.solver;
+  return has_fast_transform ? Solver::spectral : Solver::features;
+}
+
+/// A ridge with γ = 0 and more rows than features is least squares, not interpolation. It is solved with a pooled noise
+/// so small that adding it changes no entry of the normal matrix.
+template <class Scalar>
+[[nodiscard]] double vanishing_noise(const Problem<Scalar>& problem) {
+  const auto features = problem.kernel->features(problem.data.dimension());
+  const Index pooled = problem.data.pooled_size();
+  if (!features || pooled <= features->size() + problem.trend.size()) return 0;
+  Eigen::ArrayXd diagonal = Eigen::ArrayXd::Zero(features->size());
+  for (const ObservedBlock<Scalar>& block : problem.data.blocks()) {
+    if (!block.is_pooled()) continue;
+    Eigen::MatrixXd Psi(std::min<Index>(block.size(), 64), features->size());
+    features->fill(block.functionals.segment(0, Psi.rows()), Psi);
+    diagonal += Psi.colwise().squaredNorm().transpose().array();
+  }
+  if (!(diagonal.maxCoeff() > 0)) return 0;
+  diagonal = diagonal.max(1e-8 * diagonal.maxCoeff()) * features->eigenvalues().array();
+  return machine_epsilon<double> / 4 * diagonal.minCoeff();
+}
+MERCER_PRECOMPILE(vanishing_noise);
+
 /// The features of a kernel as a model for the weight-space solver.
 template <class Scalar>
 [[nodiscard]] weight_space::FeatureModel<Scalar> feature_model(std::shared_ptr<const FeatureSource<Scalar>> features,
@@ -58,11 +84,7 @@ template <class Scalar>
   const bool fast = std::any_of(data.blocks().begin(), data.blocks().end(), [&](const ObservedBlock<Scalar>& block) {
     return features->has_fast_transform(block.functionals);
   });
-  const bool is_named = settings.solver == Solver::iterative || settings.solver == Solver::spectral;
-  return {std::move(features), std::move(trend), settings,
-          is_named ? settings.solver
-          : fast   ? Solver::spectral
-                   : Solver::features};
+  return {std::move(features), std::move(trend), settings, reported_solver(settings, fast)};
 }
 
 /// The posterior by the solver that the settings name, or by the cheapest that fits in memory.

@@ -1,0 +1,84 @@
+#include <mercer/mercer.hpp>
+
+#include "support/test.hpp"
+
+namespace mercer::test::accumulator {
+
+using Eigen::MatrixXd;
+using Eigen::VectorXd;
+
+/// Chunks of several kinds, far from the origin, each in a strip of its own.
+std::vector<Observations<>> chunks() {
+  std::vector<Observations<>> result;
+  for (const Index size : {1, 700, 3, 40, 900}) {
+    MatrixXd X = random_uniform(size, 2, size);
+    X.col(0) = (X.col(0).array() + static_cast<double>(result.size())) / 5;
+    VectorXd y = 50 + (4 * X.array()).sin().rowwise().sum() + 0.1 * random_normal(size, 1, size).array();
+    X.array() += 1000;
+    result.push_back(size == 40 ? observe(partial(1), X, y.array() - 50).owned() : observe(X, y).owned());
+  }
+  result[2] = result[2].exact();
+  result[4] = result[4].with_noise(0.01 + 0.1 * random_uniform(900, 1, 1).array());
+  return result;
+}
+
+template <class Estimator>
+void check_streams(const Estimator& estimator) {
+  const std::vector<Observations<>> parts = chunks();
+  const MatrixXd Q = 1000 + random_uniform(11, 2, 7).array();
+  Observations all;
+  Accumulator one = estimator.accumulator();
+  Accumulator merged = estimator.accumulator();
+  for (const Observations<>& part : parts) {
+    all += part;
+    one.add(part);
+    merged += estimator.accumulator().add(part) + estimator.accumulator();
+    if (all.size() == 704) CHECK(relative_error(one.fit().predict(Q), estimator.fit(all).predict(Q)) < 1e-8);
+  }
+  const Model expected = estimator.fit(all);
+  for (const Model<>& model : {one.fit(), merged.fit()}) {
+    CHECK(relative_error(model.predict(Q), expected.predict(Q)) < 1e-8);
+    CHECK(relative_error(model.variance(Q), expected.variance(Q)) < 1e-8);
+    CHECK(relative_error(model.log_marginal_likelihood(), expected.log_marginal_likelihood()) < 1e-8);
+    CHECK(relative_error(model.report().gamma, expected.report().gamma) < 1e-8);
+  }
+}
+
+SpectralKernel<double> spectral(Index modes) {
+  return SpectralKernel(DirichletBox({999.5, 999.5}, {1001.5, 1001.5}), SobolevDecay{.order = 3, .length_scale = 0.3},
+                        {.modes = modes});
+}
+
+TEST_CASE("streamed and merged fits equal the fit to all rows at once", "[accumulator]") {
+  const MatrixXd U = 1000 + random_uniform(30, 2, 2).array();
+  const Matern kernel({.length_scale = 0.5});
+  check_streams(SobolevRidge(spectral(20), {.gamma = 1e-5, .trend = Trend::quadratic}));
+  check_streams(GaussianProcess(spectral(7), {.noise_variance = 0.01, .trend = Trend::known(50)}));
+  check_streams(Nystrom(kernel, {.noise_variance = 0.01, .inducing_points = U, .trend = Trend::linear}));
+  check_streams(Fitc(kernel, {.noise_variance = 0.01, .inducing_points = U, .trend = Trend::constant}));
+}
+
+TEST_CASE("a stream drops the terms of a trend that its rows do not see", "[accumulator]") {
+  const SobolevRidge estimator(spectral(8), {.trend = Trend::linear});
+  const MatrixXd X = 1000 + random_uniform(300, 2, 1).array();
+  const Observations slopes = observe(partial(0), X, (5 * X.col(0)).array().sin() + random_normal(300, 1, 1).array());
+  const Model model = estimator.accumulator().add(slopes).fit();
+  CHECK(relative_error(model.predict(partial(0), X), estimator.fit(slopes).predict(partial(0), X)) < 1e-6);
+  CHECK_ERROR(InvalidInput, "trend", model.predict(X));
+}
+
+TEST_CASE("an accumulator refuses what it cannot sum, and stays as it was", "[accumulator][F33]") {
+  const GaussianProcess estimator(spectral(4), {.noise_variance = 0.1});
+  const Observations data = chunks()[1];
+  Accumulator sums = estimator.accumulator();
+  CHECK_ERROR(InvalidInput, "empty", sums.fit());
+  sums.add(data).add({});
+  CHECK_ERROR(InvalidInput, "outside", sums.add(data + observe(MatrixXd::Zero(1, 2), column({1}))));
+  CHECK_ERROR(InvalidInput, "dimension", sums.add(observe(column({1000}), column({1}))));
+  CHECK_ERROR(InvalidInput, "different", sums += GaussianProcess(spectral(5), {.noise_variance = 0.1}).accumulator());
+  CHECK(sums.size() == data.size());
+  CHECK_ERROR(InvalidInput, "features", GaussianProcess(Matern(), {.noise_variance = 1}).accumulator().add(data));
+  CHECK_ERROR(InvalidInput, "inducing_points", Vfe(Matern(), {.noise_variance = 1}).accumulator());
+}
+
+}  // namespace mercer::test::accumulator
