@@ -169,7 +169,8 @@ class Taylor {
     for (int k = 1; shape_ != nullptr && k <= shape_->degree_; ++k) {
       power = (power * step).scaled(1.0 / k);
       const double factor = derivative(k);
-      for (int i = 1; i < size(); ++i) result.terms_[i] += factor * power.terms_[i];
+      // An infinite derivative must not spoil the lower terms, which it does not reach.
+      for (int i = 1; i < size(); ++i) result.terms_[i] += power.terms_[i] == 0 ? 0 : factor * power.terms_[i];
     }
     return result;
   }

@@ -67,7 +67,7 @@ class Model {
   /// P(x): the worst error over functions of norm 1. Never scaled by an amplitude.
   template <DenseExpression Points>
   [[nodiscard]] Vector<Scalar> power_function(const Operator& op, const Points& Q) const {
-    return state().unscaled_variance(queries("power_function", op, Q)).cwiseSqrt();
+    return state().power_function(queries("power_function", op, Q));
   }
 
   /// A bound on the error for every f of norm at most `norm_of_f`. With noise e it needs eta² ≥ eᵀN⁻¹e.

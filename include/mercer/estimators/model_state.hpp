@@ -63,12 +63,15 @@ struct ModelState {
     return finite("predict", std::move(result));
   }
 
-  [[nodiscard]] Vector<Scalar> unscaled_variance(const Functionals<Scalar>& queries) const {
-    return queries.size() == 0 ? Vector<Scalar>() : finite("variance", posterior->variance(queries));
+  [[nodiscard]] Vector<Scalar> power_function(const Functionals<Scalar>& queries) const {
+    return queries.size() == 0 ? Vector<Scalar>() : finite("power_function", posterior->power_function(queries));
   }
 
   [[nodiscard]] Vector<Scalar> variance(const Functionals<Scalar>& queries, double added) const {
-    return amplitude() * (unscaled_variance(queries).array() + static_cast<Scalar>(added));
+    if (queries.size() == 0) return {};
+    Vector<Scalar> result = posterior->variance(queries).array() + static_cast<Scalar>(added);
+    result *= amplitude();
+    return finite("variance", std::move(result));
   }
 
   [[nodiscard]] Matrix<Scalar> covariance(const Functionals<Scalar>& a, const Functionals<Scalar>& b) const {
@@ -104,7 +107,8 @@ struct ModelState {
     require_at_least("sample", "count", count, 0);
     require_memory("sample", "the result", matrix_bytes<Scalar>(queries.size(), count), 0, "Ask for fewer draws.");
     if (queries.size() == 0 || count == 0) return Matrix<Scalar>(queries.size(), count);
-    Matrix<Scalar> draws = std::sqrt(amplitude()) * posterior->deviations(queries, count, seed);
+    Matrix<Scalar> draws = posterior->deviations(queries, count, seed);
+    draws *= std::sqrt(amplitude());
     draws.colwise() += mean(queries);
     return finite("sample", std::move(draws));
   }

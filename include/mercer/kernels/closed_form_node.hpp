@@ -19,7 +19,7 @@ void refuse_spectral(std::string_view call, const KernelNode<Scalar>& kernel, co
 
 /// Lengths and periods may be given for each axis.
 [[nodiscard]] inline bool is_per_axis(const Field& field) {
-  return field.role == Role::length || field.role == Role::period;
+  return field.name == "length_scale" || field.role == Role::period;
 }
 
 /// The whole number in a field, which must lie between `least` and `most`.

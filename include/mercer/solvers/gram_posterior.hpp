@@ -49,6 +49,16 @@ class GramPosterior final : public Posterior<Scalar> {
     return result;
   }
 
+  /// The weight of each row in the mean at each query, a column a query.
+  [[nodiscard]] Matrix<Scalar> cardinal_weights(const Functionals<Scalar>& queries) const {
+    const Contrasts<Scalar> asked = system().contrasts_of(queries);
+    Matrix<Scalar> R(system().contrasts.size(), queries.size());
+    fill_contrast_gram(kernel(), system().contrasts, asked, R);
+    Matrix<Scalar> weights = system().expand(inverse_->solve(R, {}).X);
+    for (Index k = 0; k < asked.Lambda.cols(); ++k) weights.row(system().anchors[k]) += asked.Lambda.col(k).transpose();
+    return weights;
+  }
+
   [[nodiscard]] Vector<Scalar> variance(const Functionals<Scalar>& queries) const override {
     if (auto own = inverse_->variance(queries)) return *std::move(own);
     return by_blocks(queries, [&](Index start, Index size) {

@@ -38,6 +38,12 @@ class IterativeInverse final : public GramInverse<Scalar> {
              .condition = B.cols() == 1 ? linalg::condition_estimate(result.tridiagonals[0]) : 1}};
   }
 
+  /// rᵀA⁻¹r is taken as (2r − A x)ᵀx, whose error is the square of that in x: a variance is a small difference.
+  [[nodiscard]] typename Base::Halves halves(Matrix<Scalar> R) const override {
+    const Matrix<Scalar> X = solve(R.transpose(), {}).X;
+    return {2 * R - times(X).transpose(), X.transpose()};
+  }
+
   /// The preconditioner's exactly, and the rest by Lanczos quadrature, which converges as the residual's square.
   [[nodiscard]] Estimate log_determinant() const override {
     constexpr Index probes = 32;
@@ -63,20 +69,23 @@ class IterativeInverse final : public GramInverse<Scalar> {
                                                        const ProgressCallback& progress) const {
     const GramSystem<Scalar>& system = this->system();
     const auto multiply = [&](const Matrix<Scalar>& V) -> Matrix<Scalar> {
-      const Matrix<Scalar> U = unit().asDiagonal() * V;
-      return unit().asDiagonal() *
-             (contrast_product(*system.kernel, system.contrasts, U) + system.active_noise.asDiagonal() * U);
+      return unit().asDiagonal() * times(unit().asDiagonal() * V);
     };
     const auto precondition = [&](const Matrix<Scalar>& V) { return preconditioner_.solve(V); };
     linalg::PcgResult<Scalar> result =
         linalg::pcg<Scalar>({multiply, precondition}, B, {tolerance, system.settings.iteration_limit(2000), progress});
     result.require_converged(system.settings.call,
-                             "Raise max_iterations or tolerance, allow for more noise, or use Solver::dense.");
+                             "Raise max_iterations or tolerance; or, if the condition is poor, allow for more noise.");
     return result;
   }
 
  private:
   [[nodiscard]] const Vector<Scalar>& unit() const { return this->system().unit; }
+
+  [[nodiscard]] Matrix<Scalar> times(const Matrix<Scalar>& U) const {
+    const GramSystem<Scalar>& system = this->system();
+    return contrast_product(*system.kernel, system.contrasts, U) + system.active_noise.asDiagonal() * U;
+  }
 
   linalg::LowRankPlusDiagonal<Scalar> preconditioner_;
 };

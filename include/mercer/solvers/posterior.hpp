@@ -113,10 +113,15 @@ class Posterior {
     throw refusal("update");
   }
 
+  /// The worst error over the functions of norm 1.
+  [[nodiscard]] virtual Vector<Scalar> power_function(const Functionals<Scalar>& queries) const {
+    return variance(queries).cwiseSqrt();
+  }
+
   /// A bound on |query(f) − mean| over all f of norm at most `norm_of_f` whose errors e have eᵀN⁻¹e ≤ eta².
   [[nodiscard]] virtual Vector<Scalar> error_bound(const Functionals<Scalar>& queries, double norm_of_f,
                                                    double eta) const {
-    return variance(queries).cwiseSqrt() * norm_left(norm_of_f * norm_of_f + eta * eta, solution().quadratic);
+    return power_function(queries) * norm_left(norm_of_f * norm_of_f + eta * eta, solution().quadratic);
   }
 
  protected:
