@@ -30,6 +30,19 @@ TEST_CASE("conjugate gradients that stop early say so", "[linalg][F23]") {
   CHECK_ERROR(NumericalError, "converge", result.require_converged("fit", ""));
 }
 
+TEST_CASE("conjugate gradients give up only on a solve that would take too long", "[linalg]") {
+  const MatrixXd A = Eigen::VectorXd::LinSpaced(200, 1, 100).cwiseAbs2().asDiagonal();
+  const MatrixXd b = MatrixXd::Ones(200, 1);
+  const auto full = linalg::pcg<double>({times(A)}, b);
+  REQUIRE(full.converged);
+  const auto within = [&](double share) {
+    return linalg::pcg<double>({times(A)}, b, {.worthwhile_iterations = share * static_cast<double>(full.iterations)});
+  };
+  CHECK(within(20).X == full.X);
+  CHECK_FALSE(within(0.5).converged);
+  CHECK(within(0.5).iterations < full.iterations / 4);
+}
+
 TEST_CASE("conjugate gradients take zero and tiny right-hand sides", "[linalg][F24]") {
   MatrixXd B = MatrixXd::Zero(3, 2);
   B.col(1) = 1e-170 * column({1, -1, 0.5});

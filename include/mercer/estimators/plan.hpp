@@ -73,10 +73,19 @@ template <class Scalar>
 void check_observations(std::string_view call, const KernelNode<Scalar>& kernel, const Observations<Scalar>& data) {
   Index start = 0;
   for (const ObservedBlock<Scalar>& block : data.blocks()) {
-    // Borrowed arrays may have changed since `observe` saw them.
-    require_finite_entries(call, "X", block.functionals.points());
-    require_finite_entries(call, "y", block.values.view());
-    kernel.check(call, block.functionals, start);
+    const auto check = [&](Index first, Index size) {
+      // Borrowed arrays may have changed since `observe` saw them.
+      const ObservedBlock<Scalar> part = block.segment(first, size);
+      require_finite_entries(call, "X", part.functionals.points());
+      require_finite_entries(call, "y", part.values.view());
+      kernel.check(call, part.functionals, start + first);
+    };
+    try {  // in pieces, so that all the checks read memory once
+      parallel_blocks(block.size(), 16384, 8 * static_cast<double>(block.size()), check);
+    } catch (const InvalidInput&) {
+      check(0, block.size());  // for a message that counts the rows of the whole block
+      throw;
+    }
     // An observation must have a variance, and the kernel refuses one that it is not smooth enough for.
     const Functionals<Scalar> first = block.functionals.segment(0, 1);
     if (first.order() > 0) (void)paired_gram(kernel, first, first);

@@ -233,6 +233,7 @@ class BucketSpreader final : public Spreader {
         windows.template along<2>(point, width, corner, strides, [&](double* plane, double outer) {
           const Lane a = windows.window(point, 0) * (outer * group[point * record + D]);
           const Lane b = windows.window(point, 0) * (outer * group[point * record + D + 1]);
+          // NOLINTNEXTLINE(readability-non-const-parameter): it is written through the maps
           windows.template along<1>(point, width, plane, strides, [&](double* row, double inner) {
             Eigen::Map<Lane>{row} += inner * a;
             Eigen::Map<Lane>{row + second} += inner * b;

@@ -31,6 +31,8 @@ struct PcgOptions {
   double tolerance = 1e-8;  ///< On ‖b − A x‖ / ‖b‖ for each column, both after `project`.
   Index max_iterations = 1000;
   ProgressCallback progress = {};
+  /// Gives up once the rate so far says that it will take more iterations than this.
+  double worthwhile_iterations = infinite;
 };
 
 template <class Scalar>
@@ -61,10 +63,16 @@ template <class Scalar>
   return A.template cast<double>().cwiseProduct(B.template cast<double>()).colwise().sum().transpose();
 }
 
+/// `done` is the share of the digits gained. The first iterations say little about the rate.
+[[nodiscard]] inline bool is_hopeless(const PcgOptions& options, Index iterations, double done) {
+  return done < 1 &&
+         static_cast<double>(iterations) > std::max(12.0, std::max(done, 0.05) * options.worthwhile_iterations);
+}
+
 /// Improves the columns `active` of result.X, whose residuals are R, until the recurrence says that each has a norm
-/// of at most its `goal`, or breaks down.
+/// of at most its `goal`, or breaks down. Returns false if it gave up.
 template <class Scalar>
-void iterate(const PcgSystem<Scalar>& system, const PcgOptions& options, Matrix<Scalar> R, Indices active,
+bool iterate(const PcgSystem<Scalar>& system, const PcgOptions& options, Matrix<Scalar> R, Indices active,
              const Eigen::ArrayXd& goals, PcgResult<Scalar>& result) {
   const bool record = result.iterations == 0;
   Matrix<Scalar> P = Matrix<Scalar>::Zero(R.rows(), R.cols());
@@ -98,6 +106,7 @@ void iterate(const PcgSystem<Scalar>& system, const PcgOptions& options, Matrix<
     R = apply_if_set(system.project, std::move(R));
     const Eigen::ArrayXd excess = column_products(R, R).sqrt() / goals(active);
     done = std::max(done, std::min(1.0, 1 + std::log(excess.maxCoeff()) / std::log(options.tolerance)));
+    if (record && is_hopeless(options, result.iterations, done)) return false;
     Index left = 0;
     for (Index k = 0; k < R.cols(); ++k) {
       if (!sound(k) || !(excess(k) > 1)) continue;
@@ -109,6 +118,7 @@ void iterate(const PcgSystem<Scalar>& system, const PcgOptions& options, Matrix<
     R.conservativeResize(Eigen::NoChange, left);
     P.conservativeResize(Eigen::NoChange, left);
   }
+  return true;
 }
 
 }  // namespace detail
@@ -129,7 +139,7 @@ template <class Scalar>
   const Eigen::ArrayXd start = detail::column_products(R, R).sqrt();
   Eigen::ArrayXd residuals = (start != 0).template cast<double>();
   Eigen::ArrayXd before = Eigen::ArrayXd::Constant(B.cols(), infinite);
-  while (result.iterations < options.max_iterations) {
+  for (bool hopeful = true; hopeful && result.iterations < options.max_iterations;) {
     Indices active;
     for (Index j = 0; j < B.cols(); ++j) {
       if (residuals(j) > options.tolerance && residuals(j) < 0.8 * before(j)) active.push_back(j);
@@ -137,7 +147,7 @@ template <class Scalar>
     if (active.empty()) break;
     before = residuals;
     const double goal = result.iterations == 0 ? 0.95 * options.tolerance : options.tolerance / 2;
-    detail::iterate<Scalar>(system, options, R(Eigen::indexing::all, active), active, goal * start, result);
+    hopeful = detail::iterate<Scalar>(system, options, R(Eigen::indexing::all, active), active, goal * start, result);
     const Matrix<Scalar> left = detail::apply_if_set<Scalar>(
         system.project, scaled(Eigen::indexing::all, active) - system.multiply(result.X(Eigen::indexing::all, active)));
     R(Eigen::indexing::all, active) = left;

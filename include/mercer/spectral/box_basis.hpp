@@ -70,25 +70,12 @@ class BoxBasis final : public Basis<Scalar> {
         tables.push_back(
             wave_table(rows.points().col(axis).segment(start, size).template cast<double>(), axis, highest[axis]));
       }
-      Eigen::ArrayXd product(size);
       for (const WaveAction& action : actions) {
         Eigen::ArrayXd coefficient = Eigen::ArrayXd::Ones(size);
         if (action.coefficient >= 0) {
           coefficient = rows.coefficients().col(action.coefficient).segment(start, size).template cast<double>();
         }
-        for (Index i = 0; i < std::ssize(modes); ++i) {
-          const auto wave = [&](Index axis) {
-            return tables[axis].col(highest[axis] + modes_.wave(axis, modes[i], action.odd[axis]));
-          };
-          for (Index axis = 1; axis < dimension(); ++axis) product = (axis == 1 ? coefficient : product) * wave(axis);
-          const auto term = action.factors(i) * wave(0) * (dimension() == 1 ? coefficient : product);
-          auto column = Psi.col(i).segment(start, size).array();
-          if (&action == actions.data()) {
-            column = term;
-          } else {
-            column += term;
-          }
-        }
+        apply(action, tables, coefficient, modes, &action != actions.data(), Psi.middleRows(start, size));
       }
     });
   }
@@ -138,6 +125,24 @@ class BoxBasis final : public Basis<Scalar> {
 
  private:
   [[nodiscard]] const Box& box() const { return modes_.box(); }
+
+  /// Writes an action's share of some rows of Ψ, or adds it, from the tables of their waves.
+  void apply(const WaveAction& action, const std::vector<Eigen::ArrayXXd>& tables, const Eigen::ArrayXd& coefficient,
+             std::span<const Index> modes, bool add, MatrixRef<double> Psi) const {
+    Eigen::ArrayXd product(Psi.rows());
+    for (Index i = 0; i < std::ssize(modes); ++i) {
+      const auto wave = [&](Index axis) {
+        return tables[axis].col(tables[axis].cols() / 2 + modes_.wave(axis, modes[i], action.odd[axis]));
+      };
+      for (Index axis = 1; axis < dimension(); ++axis) product = (axis == 1 ? coefficient : product) * wave(axis);
+      const auto term = action.factors(i) * wave(0) * (dimension() == 1 ? coefficient : product);
+      if (add) {
+        Psi.col(i).array() += term;
+      } else {
+        Psi.col(i).array() = term;
+      }
+    }
+  }
 
   /// Exactly 0 or 1 for a point that only rounding keeps from an edge: a condition there is on the edge itself.
   [[nodiscard]] double fraction_of_side(double x, Index axis) const {

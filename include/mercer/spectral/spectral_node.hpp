@@ -184,7 +184,7 @@ class DecayOnBasis final : public SpectralNode<Scalar> {
   template <class Use>
   void for_mode_blocks(const Functionals<Scalar>& a, const Functionals<Scalar>& b, const Use& use) const {
     if (a.size() == 0 || b.size() == 0) return;
-    const Index block = std::max<Index>({512, 131072 / (a.size() + b.size()), this->size() / 32});
+    const auto block = std::max<Index>({512, 131072 / (a.size() + b.size()), this->size() / 32});
     Eigen::MatrixXd A;
     Eigen::MatrixXd B;
     for (Index start = 0; start < this->size(); start += block) {

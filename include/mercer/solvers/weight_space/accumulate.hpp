@@ -320,8 +320,14 @@ class Filler {
       Eigen::MatrixXd rows;
       for (Index start = first; start < first + count; start += height) {
         const Index size = std::min(height, first + count - start);
+        const View<Scalar> r = request.values.view();
+        if (terms == 0 && request.weights.cols() == 0 && r.innerStride() == 1) {  // without a copy
+          const Eigen::Map<const Vector<Scalar>> packed(r.data() + start, size);
+          part.normal.border(0, 0) += packed.template cast<double>().squaredNorm();
+          continue;
+        }
         rows.resize(size, terms + 1);
-        rows.rightCols(1) = request.values.view().middleRows(start, size).template cast<double>();
+        rows.rightCols(1) = r.middleRows(start, size).template cast<double>();
         if (terms > 0) {
           rows.leftCols(terms) = request.extra.view().middleRows(start, size).template cast<double>();
           const auto H = rows.leftCols(terms);

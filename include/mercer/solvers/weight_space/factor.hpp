@@ -13,6 +13,7 @@
 #include <mercer/linalg/pcg.hpp>
 #include <mercer/solvers/weight_space/system.hpp>
 #include <numeric>
+#include <optional>
 #include <utility>
 
 namespace mercer::weight_space {
@@ -140,10 +141,12 @@ class Factor {
            linalg::log_determinant<Real>(exact_triangle_) + linalg::log_determinant<Real>(R_);
   }
 
-  /// About how long an iteration takes, in operations of a large matrix product: it runs at the speed of memory.
-  [[nodiscard]] double iteration_work() const {
-    return 20 * (system_->pooled.product_work() + system_->own.product_work() +
-                 static_cast<double>(2 * L_.size() + 4 * Q_.size() + 20 * size()));
+  /// About how long an iteration takes, in operations of a large matrix product, or would with `factored` modes. All
+  /// but the products with the sums run at the speed of memory.
+  [[nodiscard]] double iteration_work(std::optional<Index> factored = {}) const {
+    const Index count = factored.value_or(L_.rows());
+    return system_->pooled.product_work() + system_->own.product_work() +
+           20 * static_cast<double>(2 * count * count + 4 * Q_.size() + 20 * size());
   }
 
  private:

@@ -74,10 +74,10 @@ class NormalMatrix {
     }
   }
 
-  /// About how many operations `multiply` costs a column.
+  /// About how long `multiply` takes a column, in operations of a large matrix product.
   [[nodiscard]] double product_work() const {
-    double work = 2 * static_cast<double>(sums_->dense.size() + 2 * sums_->border.size());
-    for (const auto& structured : structured_) work += structured->product_work();
+    double work = 40 * static_cast<double>(sums_->dense.size() + 2 * sums_->border.size());
+    for (const auto& structured : structured_) work += 1.5 * structured->product_work();
     return work;
   }
 

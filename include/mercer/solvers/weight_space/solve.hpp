@@ -1,4 +1,4 @@
-// Solves the system, factoring more of the modes whenever iterations have cost as much as that would.
+// Solves the system, factoring more of the modes whenever iterations promise to cost more than that would.
 #pragma once
 
 #include <algorithm>
@@ -49,6 +49,17 @@ template <class Real>
   return std::max(low, std::min(next, most_factored_modes(system.settings)));
 }
 
+/// How many iterations cost as much as a solve with `next` modes factored. Its iterations cost more, and there are
+/// fewer by about 1.5 √(next / low): more on data with wide gaps, and less on clusters.
+template <class Real>
+[[nodiscard]] double iterations_worth_a_factor(const Factor<Real>& factor, Index next) {
+  const double now = factor.iteration_work();
+  const double growth = static_cast<double>(next) / static_cast<double>(std::max<Index>(factor.low(), 1));
+  const double later = next == factor.system().modes() ? 0 : factor.iteration_work(next) / (1.5 * std::sqrt(growth));
+  const double worth = factor_work(next) / std::max(now - later, now / 32);
+  return std::max(worth, factor.system().settings.solver == Solver::iterative ? 200.0 : 12.0);
+}
+
 }  // namespace detail
 
 /// `low` is how many modes to factor at first, if an earlier solve has shown that.
@@ -61,9 +72,7 @@ template <class Real>
   for (low = low < 0 ? detail::first_low_modes(*system) : low;; low = detail::next_low_modes(*system, low)) {
     const auto factor = std::make_shared<const Factor<Real>>(system, noise, low, progress);
     const Index next = detail::next_low_modes(*system, low);
-    const double worth =
-        std::max(factor_work(next) / factor->iteration_work(), settings.solver == Solver::iterative ? 200.0 : 12.0);
-    const Index budget = next > low ? std::min(limit - iterations, static_cast<Index>(worth)) : limit - iterations;
+    const double worth = next > low ? detail::iterations_worth_a_factor(*factor, next) : infinite;
 
     Solved<Real> solved{factor, factor->meeting(system->kept_values())};
     Matrix<Real> b = factor->right_side();
@@ -71,8 +80,8 @@ template <class Real>
     // A correction to an origin needs fewer digits, and its right-hand side has fewer to give.
     const bool is_correction = !system->sums->origin.head(system->modes()).isZero(0);
     const double attainable = std::min(1e-4, 100 * machine_epsilon<Real> * factor->amplification());
-    linalg::PcgResult<Real> result =
-        factor->solve(b, {is_correction ? std::max(tolerance, attainable) : tolerance, budget, progress});
+    linalg::PcgResult<Real> result = factor->solve(
+        b, {is_correction ? std::max(tolerance, attainable) : tolerance, limit - iterations, progress, worth});
     result.iterations = iterations += result.iterations;
     if (!result.converged && next > low && iterations < limit) continue;
     if (!result.converged && iterations < limit && result.residual > 1e-3) throw PoorCondition(settings.call);
