@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mercer/mercer.hpp>
+#include <mercer/selection/low_rank_objective.hpp>
 #include <mercer/tune/options.hpp>
 #include <mercer/tune/report.hpp>
 #include <mercer/tune/search.hpp>
@@ -37,6 +38,11 @@ template <TunableEstimator E, class Scalar = typename E::Scalar>
   }
   if constexpr (requires(const Problem<Scalar>& problem) { estimator.objective(problem); }) {
     result.own_objective = [&estimator](const Problem<Scalar>& problem) { return estimator.objective(problem); };
+  } else if constexpr (requires { estimator.remainder(); }) {
+    result.own_objective = [&estimator](const Problem<Scalar>& problem) {
+      return low_rank_objective(problem, estimator.remainder(),
+                                [&estimator](const Problem<Scalar>& posed) { return estimator.inducing_for(posed); });
+    };
   }
   return result;
 }

@@ -5,6 +5,7 @@
 #include <mercer/core/precompiled.hpp>
 #include <mercer/selection/dense_objective.hpp>
 #include <mercer/selection/iterative_objective.hpp>
+#include <mercer/selection/spectral_objective.hpp>
 
 namespace mercer {
 
@@ -14,6 +15,11 @@ template <class Scalar>
   const Index n = problem.data.size();
   if (criterion != Criterion::likelihood || settings.solver == Solver::dense)
     return dense_objective(problem, criterion);
+  const Index dimension = problem.data.dimension();
+  if (eigenvalue_slopes(*problem.kernel, dimension) &&
+      (settings.solver == Solver::spectral || 2 * n > problem.kernel->features(dimension)->size())) {
+    return spectral_objective(problem);
+  }
   // A gradient costs three factorisations, so iterating pays sooner than in a fit. Exact rows may need far more steps.
   constexpr Index large = 15000;
   const bool iterate = settings.solver == Solver::iterative ||

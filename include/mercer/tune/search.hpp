@@ -42,11 +42,11 @@ class Search {
     if (space_.scales().signal == 0) return found(uninformed());
     std::vector<Eigen::VectorXd> seeds = starts_.from_data(options_.warm_start ? 0 : options_.starts);
     seeds.push_back(starts_.current());
-    const bool compared = seeds.size() == 1 || compare_on_subsamples(seeds);
+    const bool is_settled = seeds.size() == 1 || compare_on_subsamples(seeds);
     (void)whole_.objective().refresh(space_.trial(seeds[0]));
     Candidates candidates = evaluate(whole_, seeds);
     if (candidates.empty()) whole_.fail();
-    if (!compared) improve(whole_, candidates);
+    if (!is_settled) improve(whole_, candidates);
     return found(finish(*std::min_element(candidates.begin(), candidates.end(), is_better)));
   }
 
@@ -86,18 +86,19 @@ class Search {
     candidates.resize(has_rival ? 2 : 1);
   }
 
-  /// Replaces the seeds by the optima that they lead to. Returns false if the data are too few to need subsamples.
+  /// Replaces the seeds by the optima that they lead to. Returns true if that leaves no choice worth further work.
   bool compare_on_subsamples(std::vector<Eigen::VectorXd>& seeds) {
-    const Index n = problem_.data.size();
-    const bool is_exact = !estimator_.own_objective;
-    const Index smallest = std::max<Index>(200, 4 * problem_.trend.size() + 10 * std::ssize(space_.moving()));
-    const double affordable = affordable_rows(problem_, is_exact);
+    const Eigen::VectorXd first = seeds.front();
     const Eigen::VectorXd current = seeds.back();
-    bool compared = false;
-    for (Index size = smallest; 2 * size <= n && (!compared || static_cast<double>(size) <= affordable); size *= 3) {
+    int stages = 0;
+    bool is_settled = false;
+    bool keeps_current = false;
+    for (const Index size : subsample_sizes()) {
       std::optional<Stage<Scalar>> stage =
           stage_of(subsample(problem_.data, size, space_.scales().deviation, options_.seed));
       if (!stage) continue;
+      // The smallest subsample may not show the best optimum at all.
+      if (stages == 1) seeds.push_back(first);
       (void)stage->objective().refresh(space_.trial(seeds[0]));
       Candidates candidates = evaluate(*stage, seeds);
       if (candidates.empty()) continue;
@@ -107,19 +108,26 @@ class Search {
       for (const Candidate<Scalar>& candidate : candidates) seeds.push_back(candidate.values);
       // The current parameters may be the result of tuning on all the data, and must not be lost.
       const std::optional<Candidate<Scalar>> given = stage->evaluate(current);
-      const double margin = 10 + 2 * static_cast<double>(space_.moving().size());
-      if (given && given->score() < candidates[0].score() + margin) seeds.push_back(current);
+      keeps_current = given && given->score() < candidates[0].score() + 10 + 2 * static_cast<double>(current.size());
+      is_settled = candidates.size() == 1 || problem_.data.size() > 5 * size;
       subsample_evaluations_ += stage->evaluations();
-      compared = true;
+      ++stages;
     }
-    return compared;
+    if (keeps_current) seeds.push_back(current);
+    return is_settled;
   }
 
-  /// The size of a subsample whose dense evaluation still costs much less than one of the whole.
-  static double affordable_rows(const Problem<Scalar>& problem, bool is_exact) {
-    const auto n = static_cast<double>(problem.data.size());
-    const bool is_cubic = is_exact && !problem.kernel->features(problem.data.dimension());
-    return std::min(is_cubic ? n : 20 * std::cbrt(n) + n / 100, 2000.0);
+  /// Growing about threefold, for as long as a dense evaluation costs much less than one of the whole.
+  [[nodiscard]] Indices subsample_sizes() const {
+    const Index n = problem_.data.size();
+    Index size = std::max<Index>(200, 4 * problem_.trend.size() + 10 * std::ssize(space_.moving()));
+    if (2 * size > n) return {};
+    const Index most = estimator_.own_objective                               ? std::min<Index>(300 + n / 80, 1800)
+                       : problem_.kernel->features(problem_.data.dimension()) ? 600
+                                                                              : 1800;
+    Indices sizes = {size};
+    while ((size = std::min({3 * size, n / 2, most})) > 3 * sizes.back() / 2) sizes.push_back(size);
+    return sizes;
   }
 
   /// Unset if these rows are too few for the trend, or too many for the memory.
@@ -128,7 +136,7 @@ class Search {
       Problem<Scalar> part = problem_;
       part.data = data;
       part.trend = seen_trend("tune", part.trend, data.rows());
-      if (part.settings.solver != Solver::spectral) part.settings.solver = Solver::automatic;
+      part.settings.solver = Solver::automatic;
       return Stage<Scalar>(
           space_,
           whole_.objective().is_gaussian() ? exact_objective(part, options_.criterion) : estimator_.own_objective(part),
@@ -228,7 +236,8 @@ template <class Scalar>
   plan.settings.call = "tune";
   plan.settings.progress = {};
   plan.noise = plan.noise.value_or(1);
-  const Problem<Scalar> problem = pose(plan, merge_blocks(data));
+  const bool is_large = data.size() > 100000 * std::ssize(data.blocks());  // and so not worth copying
+  const Problem<Scalar> problem = pose(plan, is_large ? data : merge_blocks(data));
   Found<Scalar> found = Search<Scalar>(estimator, problem, options,
                                        estimator.own_objective ? estimator.own_objective(problem)
                                                                : exact_objective(problem, options.criterion))
