@@ -1,6 +1,7 @@
 // A sparse inverse Cholesky factor, kept as regressions: x = B x + ε, where ε is independent with variances D.
 #pragma once
 
+#include <array>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/types.hpp>
 #include <mercer/linalg/maximin.hpp>
@@ -48,9 +49,14 @@ void add_sparse_rows(const Conditionals& B, bool transposed, bool forwards, Scal
         const Lanes own = sign * in(i);
         for (Index k = 0; k < count; ++k) out(parents[k]) += weights[k] * own;
       } else {
-        Lanes sum = Lanes::Zero();
-        for (Index k = 0; k < count; ++k) sum += weights[k] * in(parents[k]);
-        out(i) += sign * sum;
+        // Each row may need the one before, so only sums of its own can overlap in the processor.
+        std::array<Lanes, 3> sums = {Lanes::Zero(), Lanes::Zero(), Lanes::Zero()};
+        Index k = 0;
+        for (; k + 3 <= count; k += 3) {
+          for (Index j = 0; j < 3; ++j) sums[j] += weights[k + j] * in(parents[k + j]);
+        }
+        for (; k < count; ++k) sums[0] += weights[k] * in(parents[k]);
+        out(i) += sign * (sums[0] + sums[1] + sums[2]);
       }
     }
   }

@@ -4,31 +4,12 @@
 #include <algorithm>
 #include <mercer/core/parallel.hpp>
 #include <mercer/core/precompiled.hpp>
+#include <mercer/linalg/extent.hpp>
 #include <mercer/linalg/maximin.hpp>
 #include <utility>
 #include <vector>
 
 namespace mercer::linalg {
-
-/// The smallest box around some points, which are columns.
-struct Extent {
-  Eigen::VectorXd lower = {};
-  Eigen::VectorXd upper = {};
-
-  [[nodiscard]] static Extent of(const Eigen::MatrixXd& points) {
-    return {points.rowwise().minCoeff(), points.rowwise().maxCoeff()};
-  }
-
-  /// True if something in this box is within reach of something in the other.
-  [[nodiscard]] bool reaches(const double* other_lower, const double* other_upper) const {
-    for (Index axis = 0; axis < lower.size(); ++axis) {
-      if (other_lower[axis] - upper(axis) > 1 || lower(axis) - other_upper[axis] > 1) return false;
-    }
-    return true;
-  }
-  [[nodiscard]] bool reaches(const double* point) const { return reaches(point, point); }
-  [[nodiscard]] bool reaches(const Extent& other) const { return reaches(other.lower.data(), other.upper.data()); }
-};
 
 /// Points that are eliminated together: a slab that cuts a region in two, or a whole region that is small.
 struct Front {

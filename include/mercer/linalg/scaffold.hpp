@@ -1,4 +1,4 @@
-// Points that fill the gaps in a set and surround it, ever more sparsely with the distance from it.
+// Points that fill the gaps in a set, ever more sparsely with the distance from it.
 #pragma once
 
 #include <cmath>
@@ -31,7 +31,7 @@ Matrix<Scalar> halve_cells(Matrix<Scalar> centres, Vector<Scalar>& sides) {
 
 }  // namespace detail
 
-/// At most `most` centres of the cells of a quadtree on a box of twice the points' extent. With r the distance to the
+/// At most `most` centres of the cells of a quadtree on the box around the points. With r the distance to the
 /// k-th nearest point, a centre lies in a gap if even the nearest is beyond r/2; there cells shrink to sides of r/2.
 /// Points are columns, and must be distinct.
 template <class Scalar>
@@ -42,7 +42,7 @@ template <class Scalar>
   if (axes == 0 || axes > 3) return kept;  // in more dimensions nearly all of space is gap
   const Index k = Index{4} << axes;        // then under 2% of the space among random points counts as gap
   const PointTree<Scalar> tree(points, points.cols());
-  Vector<Scalar> sides = 2 * extent;
+  Vector<Scalar> sides = extent;
   Matrix<Scalar> centres = points.rowwise().minCoeff() + extent / 2;
   constexpr int deepest = 40;
   for (int level = 0; centres.cols() > 0; ++level) {

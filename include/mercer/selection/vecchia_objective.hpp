@@ -10,6 +10,7 @@
 #include <memory>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/random.hpp>
+#include <mercer/selection/dense_objective.hpp>
 #include <mercer/selection/objective.hpp>
 #include <mercer/solvers/vecchia_system.hpp>
 #include <utility>
@@ -25,7 +26,7 @@ class VecchiaObjective final : public Objective<Scalar> {
   VecchiaObjective(const Problem<Scalar>& problem, Index neighbours)
       : problem_(problem),
         neighbours_(std::min(neighbours, problem.data.size())),
-        pooled_(problem.data.by_row([](const auto& block, Index) { return block.is_pooled(); })) {
+        pooled_(pooled_indicator(problem.data)) {
     // The restricted likelihood is that in an orthonormal basis, and does not see the trend's share of the values.
     const Eigen::MatrixXd H = trend_matrix(problem.trend, problem.data.rows()).template cast<double>().transpose();
     const Eigen::MatrixXd basis = linalg::product<double>(orthonormaliser("tune", H, H), H);
@@ -46,7 +47,7 @@ class VecchiaObjective final : public Objective<Scalar> {
     }
     lengths_ = metric.lengths;
     const auto system = gram_system<Scalar>({trial.kernel, problem_.data, {}, {}, problem_.settings}, trial.noise);
-    sequence_ = observed_sequence(rows, system->active, metric, {});
+    sequence_ = observed_sequence(ordered_sites(*trial.kernel, metric, rows), rows, system->active);
     choose_terms();
     parents_ = linalg::nearest_predecessors(sequence_.points, terms_, neighbours_);
     return true;

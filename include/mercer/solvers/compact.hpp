@@ -87,7 +87,8 @@ class CompactInverse final : public GramInverse<Scalar> {
     return std::make_shared<CompactInverse>(std::move(pointer), std::move(state));
   }
 
-  [[nodiscard]] typename Base::Solved solve(const Matrix<Scalar>& B, const ProgressCallback&) const override {
+  [[nodiscard]] typename Base::Solved solve(const Matrix<Scalar>& B,
+                                            const ProgressCallback& /*progress*/) const override {
     Matrix<Scalar> Y = Matrix<Scalar>::Zero(system().size(), B.cols());
     scatter_rows<Scalar>(B, system().active, Y);
     Matrix<Scalar> C = without_trend(state_, Y);

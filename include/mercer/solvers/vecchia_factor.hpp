@@ -28,7 +28,7 @@ class Neighbourhood {
   /// `rows` begin with those of the sequence. All three are borrowed.
   Neighbourhood(const KernelNode<Scalar>& kernel, const Sequence<Scalar>& sequence, const Rows<Scalar>& rows,
                 Index parents)
-      : kernel_(kernel), sequence_(sequence), rows_(rows), K_(parents + 1, parents + 1), regression_(parents + 1) {}
+      : kernel_(kernel), sequence_(sequence), rows_(rows), regression_(parents + 1) {}
 
   /// Regresses a row on the variables at the positions `parents`, and returns the variance that is left. Without
   /// `with_variance` that is not computed, so the row need not have one; it must then lie beyond the sequence's.
@@ -41,20 +41,23 @@ class Neighbourhood {
     members_.erase(std::unique(members_.begin(), members_.end()), members_.end());
     chosen_.clear();
     for (const auto& member : members_) chosen_.push_back(member.first);
-    local_ = rows_.select(chosen_);
+    const Rows<Scalar> local = rows_.select(chosen_);
     target_ = std::lower_bound(chosen_.begin(), chosen_.end(), row) - chosen_.begin();
 
-    auto K = K_.topLeftCorner(size(), size());
+    auto K = regression_.covariance(size());
     K(target_, target_) = 0;
-    for_lower_tiles([&](Index i, const Functionals<Scalar>& left, Index j, const Functionals<Scalar>& right) {
-      if (!with_variance && j == target_) return;
-      kernel_.tile(left, right, K.block(i, j, left.size(), right.size()));
-      if (i != j) K.block(j, i, right.size(), left.size()) = K.block(i, j, left.size(), right.size()).transpose();
-    });
+    for (const auto& [j, right] : local) {
+      for (const auto& [i, left] : local) {
+        if (i < j || (!with_variance && j == target_)) continue;
+        kernel_.tile(left, right, K.block(i, j, left.size(), right.size()));
+        if (i != j) K.block(j, i, right.size(), left.size()) = K.block(i, j, left.size(), right.size()).transpose();
+      }
+    }
     for (Index k = 0; k < size(); ++k) {
       if (chosen_[k] < sequence_.noise.size()) K(k, k) += static_cast<Scalar>(sequence_.noise(chosen_[k]));
     }
-    const double variance = regression_.template regress<Scalar>(K, target_, vecchia_rounding<Scalar>);
+    least_variance_ = vecchia_rounding<Scalar> * K(target_, target_);
+    const double variance = regression_.regress(target_, vecchia_rounding<Scalar>);
     regression_.residual_weights(weights_);
     return variance;
   }
@@ -67,7 +70,7 @@ class Neighbourhood {
   [[nodiscard]] const Eigen::VectorXd& weights() const { return weights_; }
 
   /// The least variance that can be told from rounding.
-  [[nodiscard]] double least_variance() const { return vecchia_rounding<Scalar> * K_(target_, target_); }
+  [[nodiscard]] double least_variance() const { return least_variance_; }
 
   /// v ← K⁻¹ v among the parents.
   void solve(Eigen::VectorXd& v) { regression_.solve(v); }
@@ -81,26 +84,15 @@ class Neighbourhood {
     }
   }
 
-  /// Calls use(first member, functionals, first member, functionals) for the tiles on and below the diagonal.
-  template <class Use>
-  void for_lower_tiles(const Use& use) const {
-    for (auto right = local_.begin(); right != local_.end(); ++right) {
-      for (auto left = right; left != local_.end(); ++left) {
-        use(left->start, left->functionals, right->start, right->functionals);
-      }
-    }
-  }
-
  private:
   const KernelNode<Scalar>& kernel_;
   const Sequence<Scalar>& sequence_;
   const Rows<Scalar>& rows_;
   std::vector<std::pair<Index, linalg::Position>> members_;
   Indices chosen_;
-  Rows<Scalar> local_;
   Index target_ = 0;
-  Matrix<Scalar> K_;
-  linalg::SmallRegression<double> regression_;
+  double least_variance_ = 0;
+  linalg::SmallRegression<Scalar> regression_;
   Eigen::VectorXd weights_;
 };
 

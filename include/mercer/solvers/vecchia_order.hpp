@@ -32,35 +32,32 @@ template <class Scalar>
   return {bounding_box(rows).centre(), kernel.length_scales(rows.dimension())};
 }
 
-namespace detail {
-
-/// The distinct points of some rows.
+/// The distinct points of some rows, and a scaffold in the gaps between them, in one maximin order.
+template <class Scalar>
 struct Sites {
-  Indices of_row = {};
-  Indices first_row = {};
+  Sequence<Scalar> values = {};
+  Indices of_row = {};  ///< The position of each row's point.
 };
 
+namespace detail {
+
+/// The distinct rows of X. Sets `of_row` to the one that each equals.
 template <class Scalar>
-Sites find_sites(const Rows<Scalar>& rows) {
-  const Matrix<Scalar> X = rows.points().transpose();
+Matrix<Scalar> distinct_points(const Matrix<Scalar>& X, Indices& of_row) {
+  const Matrix<Scalar> P = X.transpose();
   const auto before = [&](Index a, Index b) {
-    return std::lexicographical_compare(X.col(a).begin(), X.col(a).end(), X.col(b).begin(), X.col(b).end());
+    return std::lexicographical_compare(P.col(a).begin(), P.col(a).end(), P.col(b).begin(), P.col(b).end());
   };
-  Indices sorted(X.cols());
+  Indices sorted(X.rows());
   std::iota(sorted.begin(), sorted.end(), 0);
   std::stable_sort(sorted.begin(), sorted.end(), before);
-  Sites sites{.of_row = Indices(X.cols())};
+  Indices first_rows;
+  of_row.resize(X.rows());
   for (const Index row : sorted) {
-    if (sites.first_row.empty() || before(sites.first_row.back(), row)) sites.first_row.push_back(row);
-    sites.of_row[row] = std::ssize(sites.first_row) - 1;
+    if (first_rows.empty() || before(first_rows.back(), row)) first_rows.push_back(row);
+    of_row[row] = std::ssize(first_rows) - 1;
   }
-  return sites;
-}
-
-inline Indices inverse_order(const Indices& order, Index size) {
-  Indices position(size, -1);
-  for (Index i = 0; i < std::ssize(order); ++i) position[order[i]] = i;
-  return position;
+  return gather_rows<Scalar>(X, first_rows);
 }
 
 /// A user's weights or features may be undefined away from the data.
@@ -88,57 +85,71 @@ Functionals<Scalar> scaffold_values(const KernelNode<Scalar>& kernel, const Metr
 
 }  // namespace detail
 
-/// The rows `active` with their noise: values before derivatives, so a PDE's boundary comes first; then by how often
-/// the block has had the point before; then in the maximin order of the points.
 template <class Scalar>
-[[nodiscard]] Sequence<Scalar> observed_sequence(const Rows<Scalar>& rows, const Indices& active, const Metric& metric,
-                                                 const Eigen::VectorXd& noise) {
-  const Eigen::MatrixXd points = metric.coordinates(rows);
-  const detail::Sites sites = detail::find_sites(rows);
-  const Indices rank = detail::inverse_order(linalg::maximin_order(linalg::gather_points(points, sites.first_row)),
-                                             std::ssize(sites.first_row));
-  std::vector<std::pair<Index, Index>> seen(rank.size(), {-1, 0});  // in which block, and how often
+[[nodiscard]] Sites<Scalar> ordered_sites(const KernelNode<Scalar>& kernel, const Metric& metric,
+                                          const Rows<Scalar>& rows) {
+  Sites<Scalar> sites;
+  Sequence<Scalar>& values = sites.values;
+  values.rows = Functionals<Scalar>(SharedMatrix<Scalar>(detail::distinct_points(rows.points(), sites.of_row)));
+  values.rows.append(detail::scaffold_values(kernel, metric, metric.coordinates(values.rows)));
+  values.rows = Functionals<Scalar>(SharedMatrix<Scalar>(values.rows.points()));  // one block makes one tile
+  const Eigen::MatrixXd points = metric.coordinates(values.rows);
+  values.order = linalg::maximin_order(points);
+  values.points = linalg::gather_points(points, values.order);
+  Indices position(values.size());
+  for (Index i = 0; i < values.size(); ++i) position[values.order[i]] = i;
+  for (Index& site : sites.of_row) site = position[site];
+  return sites;
+}
+MERCER_PRECOMPILE(ordered_sites);
+
+/// The rows `active`, as yet without noise: values before derivatives, so a PDE's boundary comes first; then by how
+/// often the block has had the point before; then in the order of the sites. Sharing that with the latent field makes
+/// the two factors err alike, which saves iterations.
+template <class Scalar>
+[[nodiscard]] Sequence<Scalar> observed_sequence(const Sites<Scalar>& sites, const Rows<Scalar>& rows,
+                                                 const Indices& active) {
+  std::vector<std::pair<Index, Index>> seen(sites.values.size(), {-1, 0});  // in which block, and how often
   std::vector<std::tuple<bool, Index, Index, Index>> keys;
   for (const Index row : active) {
     const auto& block = rows.block_of(row);
     auto& [where, repeats] = seen[sites.of_row[row]];
     repeats = std::exchange(where, block.start) == block.start ? repeats + 1 : 0;
-    keys.emplace_back(block.functionals.order() > 0, repeats, rank[sites.of_row[row]], row);
+    keys.emplace_back(block.functionals.order() > 0, repeats, sites.of_row[row], row);
   }
   std::sort(keys.begin(), keys.end());
-  Sequence<Scalar> sequence{.rows = rows, .noise = noise};
-  for (const auto& key : keys) sequence.order.push_back(std::get<3>(key));
-  sequence.points = linalg::gather_points(points, sequence.order);
+  Sequence<Scalar> sequence{.rows = rows};
+  Indices at;
+  for (const auto& [is_derivative, repeats, site, row] : keys) {
+    sequence.order.push_back(row);
+    at.push_back(site);
+  }
+  sequence.points = linalg::gather_points(sites.values.points, at);
   return sequence;
 }
 MERCER_PRECOMPILE(observed_sequence);
 
-/// The noise-free field: its values at the observed points and on a scaffold in the gaps between them, in one maximin
-/// order, and then the observed rows that are not plain values. Sets `node_of` for each observed position.
+/// The noise-free field: its values at the sites, and then the observed rows that are not plain values. Sets `node_of`
+/// for each observed position.
 template <class Scalar>
-[[nodiscard]] Sequence<Scalar> latent_sequence(const KernelNode<Scalar>& kernel, const Metric& metric,
-                                               const Sequence<Scalar>& observed, Indices& node_of) {
-  const detail::Sites sites = detail::find_sites(observed.rows);
-  Sequence<Scalar> latent{
-      Functionals<Scalar>(SharedMatrix<Scalar>(gather_rows<Scalar>(observed.rows.points(), sites.first_row)))};
-  latent.rows.append(detail::scaffold_values(kernel, metric, metric.coordinates(latent.rows)));
-  latent.rows = Functionals<Scalar>(SharedMatrix<Scalar>(latent.rows.points()));  // one block makes one tile
-  latent.order = linalg::maximin_order(metric.coordinates(latent.rows));
-  const Indices rank = detail::inverse_order(latent.order, latent.size());
-
+[[nodiscard]] Sequence<Scalar> latent_sequence(const Sites<Scalar>& sites, const Sequence<Scalar>& observed,
+                                               Indices& node_of) {
+  Sequence<Scalar> latent = sites.values;
   Indices copy_of(observed.rows.size(), -1);
   for (const auto& [start, block] : observed.rows) {
     if (block.is_value()) continue;
     std::iota(copy_of.begin() + start, copy_of.begin() + start + block.size(), latent.rows.size());
     latent.rows.append(block);
   }
-  node_of.resize(observed.size());
-  for (Index i = 0; i < observed.size(); ++i) {
-    const Index row = observed.order[i];
-    node_of[i] = copy_of[row] < 0 ? rank[sites.of_row[row]] : latent.size();
-    if (copy_of[row] >= 0) latent.order.push_back(copy_of[row]);
+  Indices at(latent.size());
+  std::iota(at.begin(), at.end(), 0);
+  for (const Index row : observed.order) {
+    node_of.push_back(copy_of[row] < 0 ? sites.of_row[row] : latent.size());
+    if (copy_of[row] < 0) continue;
+    latent.order.push_back(copy_of[row]);
+    at.push_back(sites.of_row[row]);
   }
-  latent.points = linalg::gather_points(metric.coordinates(latent.rows), latent.order);
+  latent.points = linalg::gather_points(sites.values.points, at);
   return latent;
 }
 MERCER_PRECOMPILE(latent_sequence);

@@ -49,8 +49,9 @@ class VecchiaPosterior final : public Posterior<Scalar> {
 
   [[nodiscard]] Vector<Scalar> variance(const Functionals<Scalar>& queries) const override {
     const Index m = system().neighbours;
-    const auto& subsets =
-        *subsets_.get([&] { return std::make_unique<ParentSearch<Scalar>>(system().observed, m, (m + 2) / 3); });
+    const auto& subsets = *subsets_.get([&] {
+      return std::make_unique<ParentSearch<Scalar>>(system().observed, m - m / 3, coarse_neighbours(), true);
+    });
     // Each batch pays for its own draws, so batches grow with the model.
     const Index batch = std::max<Index>(32768, system().latent.size());
     return by_batches(queries.size(), batch, [&](Index start, Index size) -> Eigen::VectorXd {
@@ -123,10 +124,14 @@ class VecchiaPosterior final : public Posterior<Scalar> {
 
   [[nodiscard]] const VecchiaSystem<Scalar>& system() const { return *state_.system; }
 
+  [[nodiscard]] Index coarse_neighbours() const { return block_count(system().neighbours, 5); }
+
   /// Queries have no dependants, so they can afford twice the neighbours.
   [[nodiscard]] PlacedQueries<Scalar> placed(const Functionals<Scalar>& queries, Leftover leftover) const {
-    const auto& nodes = *nodes_.get(
-        [&] { return std::make_unique<ParentSearch<Scalar>>(system().latent, 2 * system().neighbours, 0); });
+    const auto& nodes = *nodes_.get([&] {
+      return std::make_unique<ParentSearch<Scalar>>(system().latent, 2 * system().neighbours, coarse_neighbours(),
+                                                    false);
+    });
     return {queries, nodes.regress(system(), queries, leftover)};
   }
 

@@ -5,7 +5,9 @@
 #include <cmath>
 #include <deque>
 #include <mercer/core/precompiled.hpp>
+#include <mercer/linalg/extent.hpp>
 #include <mercer/solvers/vecchia_system.hpp>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -15,9 +17,11 @@ namespace mercer {
 template <class Scalar>
 class ParentSearch {
  public:
-  /// Takes the `nearest` among all variables, and `coarser` more among the first quarter, the first sixteenth, ...
-  ParentSearch(const Sequence<Scalar>& sequence, Index nearest, Index coarser) : sequence_(sequence) {
-    for (Index size = sequence.size(), count = nearest; count > 0 && size > 0; size /= 4, count = coarser) {
+  /// Takes the `nearest` among all variables. A query that they may not surround gets `coarser` more from each of the
+  /// first quarter, the first sixteenth, and so on. If they have no gaps, that is one outside the box around them.
+  ParentSearch(const Sequence<Scalar>& sequence, Index nearest, Index coarser, bool has_gaps)
+      : sequence_(sequence), box_(linalg::Extent::of(sequence.points)), has_gaps_(has_gaps) {
+    for (Index size = sequence.size(), count = nearest; size > 0; size /= 4, count = coarser) {
       trees_.emplace_back(sequence.points, size);
       counts_.push_back(std::min(count, size));
       if (size <= count) break;
@@ -28,11 +32,16 @@ class ParentSearch {
   [[nodiscard]] linalg::Conditionals regress(const VecchiaSystem<Scalar>& system, const Functionals<Scalar>& queries,
                                              Leftover leftover) const {
     const Eigen::MatrixXd points = system.metric.template coordinates<Scalar>(queries);
-    linalg::Parents parents(std::accumulate(counts_.begin(), counts_.end(), Index{0}), queries.size());
+    Eigen::ArrayX<bool> exposed(queries.size());
+    for (Index j = 0; j < queries.size(); ++j) exposed(j) = has_gaps_ || !box_.holds(points.col(j));
+    const Index levels = exposed.any() ? std::ssize(counts_) : 1;
+    linalg::Parents parents =
+        linalg::Parents::Constant(std::reduce(counts_.begin(), counts_.begin() + levels), queries.size(), -1);
     parallel_blocks(queries.size(), 256, 1e3 * static_cast<double>(parents.size()), [&](Index start, Index size) {
       std::vector<linalg::Neighbour> found;
-      for (Index level = 0, row = 0; level < std::ssize(counts_); row += counts_[level++]) {
+      for (Index level = 0, row = 0; level < levels; row += counts_[level++]) {
         for (Index j = start; j < start + size; ++j) {
+          if (level > 0 && !exposed(j)) continue;
           trees_[level].nearest(&points(0, j), counts_[level], sequence_.size(), found);
           for (Index k = 0; k < counts_[level]; ++k) parents(row + k, j) = found[k].second;
         }
@@ -46,6 +55,8 @@ class ParentSearch {
 
  private:
   const Sequence<Scalar>& sequence_;
+  linalg::Extent box_;
+  bool has_gaps_;
   std::deque<linalg::PointTree<double>> trees_;
   Indices counts_;
 };

@@ -165,12 +165,14 @@ template <class Scalar>
             exact->deviation.template cast<double>()};
 
   report_progress(progress, "factoring", 0);
-  system.observed = observed_sequence(exact->rows, exact->active, system.metric, exact->noise.template cast<double>());
+  const Sites<Scalar> sites = ordered_sites(kernel, system.metric, exact->rows);
+  system.observed = observed_sequence(sites, exact->rows, exact->active);
+  system.observed.noise = exact->noise.template cast<double>();
   Eigen::VectorXi unresolved;
   system.observed_factor = vecchia_factor(kernel, system.observed, neighbours, &unresolved);
   system.unresolved = unresolved.sum();
   report_progress(progress, "factoring", 0.4);
-  system.latent = latent_sequence(kernel, system.metric, system.observed, system.node_of);
+  system.latent = latent_sequence(sites, system.observed, system.node_of);
   system.latent_factor = vecchia_factor(kernel, system.latent, neighbours);
   if (system.trend.size() > 0) detail::solve_trend(system, progress);
   return result;

@@ -151,7 +151,7 @@ template <class Scalar>
   constexpr Index first_draws = 32;
   constexpr double most_draws = 512;
   const Index count = queries.rows.size();
-  const double cheap = 2e6 / static_cast<double>(system.latent.size());  // solves in about a second
+  const double cheap = 1e6 / static_cast<double>(system.latent.size());  // solves in about half a second
   if (count <= 2 * first_draws) return detail::solved_variances(system, queries.on_nodes);
   detail::DrawnVariances<Scalar> drawn(system, queries.on_nodes,
                                        subsets.regress(system, queries.rows, Leftover::clamped));
