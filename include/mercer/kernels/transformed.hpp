@@ -138,6 +138,8 @@ class WeightedNode final : public PulledBackNode<Scalar> {
     refuse_spline("weighted", this->inner());
   }
 
+  [[nodiscard]] const UserFunction& weight() const { return weight_; }
+
   /// L(w f) = Σ (R_α w) ∂^α f: an operator on f with variable coefficients.
   [[nodiscard]] Functionals<Scalar> pulled(const Functionals<Scalar>& rows) const override {
     const std::vector<LeibnizPart> parts = leibniz_parts(rows.terms(), rows.dimension());

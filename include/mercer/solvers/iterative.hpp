@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <mercer/core/lazy.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/random.hpp>
 #include <mercer/linalg/low_rank_plus_diagonal.hpp>
@@ -23,11 +24,12 @@ class IterativeInverse final : public GramInverse<Scalar> {
   using Base = GramInverse<Scalar>;
 
  public:
-  IterativeInverse(SystemPointer<Scalar> system, linalg::LowRankPlusDiagonal<Scalar> preconditioner)
-      : Base(std::move(system)), preconditioner_(std::move(preconditioner)) {}
+  explicit IterativeInverse(SystemPointer<Scalar> system) : Base(std::move(system)) {}
 
-  /// For the scaled matrix.
-  [[nodiscard]] const linalg::LowRankPlusDiagonal<Scalar>& preconditioner() const { return preconditioner_; }
+  /// For the scaled matrix. It is built on first use: a loaded model predicts without it.
+  [[nodiscard]] const linalg::LowRankPlusDiagonal<Scalar>& preconditioner(const ProgressCallback& progress = {}) const {
+    return preconditioner_.get([&] { return factored(progress); });
+  }
 
   [[nodiscard]] typename Base::Solved solve(const Matrix<Scalar>& B, const ProgressCallback& progress) const override {
     const linalg::PcgResult<Scalar> result = solve_scaled(unit().asDiagonal() * B, accuracy(), progress);
@@ -48,14 +50,14 @@ class IterativeInverse final : public GramInverse<Scalar> {
   [[nodiscard]] Estimate log_determinant() const override {
     constexpr Index probes = 32;
     if (unit().size() == 0) return {};
-    const Matrix<Scalar> Z = preconditioner_.draw(probes, this->system().settings.seed);
+    const Matrix<Scalar> Z = preconditioner().draw(probes, this->system().settings.seed);
     return log_determinant_from(solve_scaled(Z, std::sqrt(accuracy()), {}).tridiagonals);
   }
 
   /// The same from solves with draws of the preconditioner.
   [[nodiscard]] Estimate log_determinant_from(std::span<const linalg::Tridiagonal> probes) const {
     Estimate estimate = linalg::estimate_log_determinant(probes);
-    estimate.value += preconditioner_.log_determinant() - 2 * unit().template cast<double>().array().log().sum();
+    estimate.value += preconditioner().log_determinant() - 2 * unit().template cast<double>().array().log().sum();
     return estimate;
   }
 
@@ -71,7 +73,7 @@ class IterativeInverse final : public GramInverse<Scalar> {
     const auto multiply = [&](const Matrix<Scalar>& V) -> Matrix<Scalar> {
       return unit().asDiagonal() * times(unit().asDiagonal() * V);
     };
-    const auto precondition = [&](const Matrix<Scalar>& V) { return preconditioner_.solve(V); };
+    const auto precondition = [&](const Matrix<Scalar>& V) { return preconditioner().solve(V); };
     linalg::PcgResult<Scalar> result =
         linalg::pcg<Scalar>({multiply, precondition}, B, {tolerance, system.settings.iteration_limit(2000), progress});
     result.require_converged(system.settings.call,
@@ -87,25 +89,31 @@ class IterativeInverse final : public GramInverse<Scalar> {
     return contrast_product(*system.kernel, system.contrasts, U) + system.active_noise.asDiagonal() * U;
   }
 
-  linalg::LowRankPlusDiagonal<Scalar> preconditioner_;
+  [[nodiscard]] linalg::LowRankPlusDiagonal<Scalar> factored(const ProgressCallback& progress) const {
+    const GramSystem<Scalar>& system = this->system();
+    const Vector<Scalar> noise = system.active_noise.cwiseProduct(system.unit.cwiseAbs2());
+    const Vector<Scalar> diagonal = scaled_diagonal(*system.kernel, system.contrasts, system.unit);
+    const Index n = noise.size();
+    // Once what is left sums to less than the noise, a few iterations finish the job.
+    const double enough = n > 0 && diagonal.maxCoeff() > 0 ? noise.minCoeff() / diagonal.maxCoeff() / 256 : 0;
+    linalg::PivotedFactor<Scalar> factor = linalg::pivoted_cholesky<Scalar>(
+        diagonal,
+        [&](std::span<const Index> chosen, MatrixRef<Scalar> out) {
+          fill_scaled_columns(*system.kernel, system.contrasts, system.unit, chosen, out);
+        },
+        {deflation_rank<Scalar>(n, system.settings), enough, linalg::Pivoting::random, system.settings.seed, progress});
+    const Scalar left = n > 0 ? factor.remaining.mean() : 0;
+    return {std::move(factor.L), noise.array() + left};
+  }
+
+  Lazy<linalg::LowRankPlusDiagonal<Scalar>> preconditioner_;
 };
 
 template <class Scalar>
 InversePointer<Scalar> iterative_inverse(SystemPointer<Scalar> system, const ProgressCallback& progress) {
-  const Vector<Scalar> noise = system->active_noise.cwiseProduct(system->unit.cwiseAbs2());
-  const Vector<Scalar> diagonal = scaled_diagonal(*system->kernel, system->contrasts, system->unit);
-  const Index n = noise.size();
-  // Once what is left sums to less than the noise, a few iterations finish the job.
-  const double enough = n > 0 && diagonal.maxCoeff() > 0 ? noise.minCoeff() / diagonal.maxCoeff() / 256 : 0;
-  linalg::PivotedFactor<Scalar> factor = linalg::pivoted_cholesky<Scalar>(
-      diagonal,
-      [&](std::span<const Index> chosen, MatrixRef<Scalar> out) {
-        fill_scaled_columns(*system->kernel, system->contrasts, system->unit, chosen, out);
-      },
-      {deflation_rank<Scalar>(n, system->settings), enough, linalg::Pivoting::random, system->settings.seed, progress});
-  const Scalar left = n > 0 ? factor.remaining.mean() : 0;
-  return std::make_shared<IterativeInverse<Scalar>>(
-      std::move(system), linalg::LowRankPlusDiagonal<Scalar>(std::move(factor.L), noise.array() + left));
+  auto inverse = std::make_shared<IterativeInverse<Scalar>>(std::move(system));
+  (void)inverse->preconditioner(progress);
+  return inverse;
 }
 MERCER_PRECOMPILE(iterative_inverse);
 

@@ -70,8 +70,11 @@ class Decay {
   }
 
   [[nodiscard]] Decay rebuilt(const Description& description) const {
-    if (!sobolev_) return *this;
-    return SobolevDecay{description["order"][0], description["length_scale"][0], description["variance"][0]};
+    if (sobolev_)
+      return SobolevDecay{description["order"][0], description["length_scale"][0], description["variance"][0]};
+    Decay result = *this;
+    result.exponent_ = description["power"][0];
+    return result;
   }
 
   /// ∂log λ/∂log θ: a row for each μ, a column for each tunable parameter θ of the description.

@@ -21,6 +21,7 @@ template <class Scalar>
 class SpectralNode : public KernelNode<Scalar>, public FeatureSource<Scalar> {
  public:
   [[nodiscard]] virtual const BasisPointer<Scalar>& basis() const = 0;
+  [[nodiscard]] virtual const Decay& decay() const = 0;
   [[nodiscard]] virtual const Spectrum& spectrum() const = 0;
 };
 
@@ -62,6 +63,7 @@ class DecayOnBasis final : public SpectralNode<Scalar> {
         fast_tiles_(basis_->fast_tiles(spectrum_)) {}
 
   [[nodiscard]] const BasisPointer<Scalar>& basis() const override { return basis_; }
+  [[nodiscard]] const Decay& decay() const override { return decay_; }
   [[nodiscard]] const Spectrum& spectrum() const override { return spectrum_; }
 
   void tile(const Functionals<Scalar>& a, const Functionals<Scalar>& b, MatrixRef<Scalar> out) const override {

@@ -1,0 +1,43 @@
+// A loaded model gives the same bits as the saved one, in every call.
+#include "io/families.hpp"
+#include "support/test.hpp"
+
+namespace mercer::test::round_trip {
+
+using namespace families;
+
+template <class Scalar>
+void check_round_trips(const std::map<std::string, Model<Scalar>>& models) {
+  for (const auto& named : models) {
+    CAPTURE(named.first);
+    const std::string bytes = bytes_of(named.second);
+    const Model<Scalar> loaded = load_with_functions<Scalar>(std::istringstream(bytes));
+    const auto found = answers(loaded);
+    for (const auto& expected : answers(named.second)) {
+      CAPTURE(expected.first);
+      CHECK(found.at(expected.first) == expected.second);
+    }
+    CHECK(found.at("predict").find("0x") != std::string::npos);
+    CHECK((bytes_of(loaded) == bytes));
+  }
+}
+
+TEMPLATE_TEST_CASE("every posterior gives the same bits after loading", "[io]", double, float) {
+  check_round_trips(posteriors<TestType>(24));
+}
+
+TEMPLATE_TEST_CASE("every kernel gives the same bits after loading", "[io]", double, float) {
+  check_round_trips(kernels<TestType>());
+}
+
+TEST_CASE("arrays of many tiles give the same bits after loading", "[io]") {
+  const Matern matern({.nu = 1.5, .length_scale = 0.2});
+  const SpectralKernel box(DirichletBox({0, 0}, {1, 1}), SobolevDecay{.order = 3}, {.modes = 26});
+  check_round_trips<double>({
+      {"dense", GaussianProcess(matern, {.noise_variance = 0.1}).fit(sampled<double>(601, 1))},
+      {"vecchia", Vecchia(matern, {.noise_variance = 0.1, .neighbours = 20}).fit(sampled<double>(2001, 1))},
+      {"spectral", SobolevRidge(box).fit(sampled<double>(20001, 1))},
+  });
+}
+
+}  // namespace mercer::test::round_trip
