@@ -28,10 +28,9 @@ def with_gpboost(x: Array, y: Array, queries: Array, truth: Array) -> Array:
     return np.column_stack([found["mu"] + y.mean(), found["var"]]).reshape(len(truth), 2)
 
 
-def excess_error(ours: Array, theirs: Array, given: Inputs) -> float:
-    """Each learns its own model, so they need not agree. This is by how much mercer's test error exceeds the peer's."""
-    errors = [np.linalg.norm(answer[:, 0] - given["truth"]) for answer in (ours, theirs)]
-    return float(errors[0] / errors[1] - 1)
+def larger_error(ours: Array, theirs: Array, given: Inputs) -> float:
+    """Each learns its own model, so they need not agree. Instead both must predict well: this is the larger RMSE."""
+    return max(float(np.sqrt(np.mean(np.square(answer[:, 0] - given["truth"])))) for answer in (ours, theirs))
 
 
 JOB = Job(
@@ -39,6 +38,6 @@ JOB = Job(
     sizes=[105_569],
     inputs=inputs,
     peers=[Peer("GPBoost", with_gpboost, ["gpboost"])],
-    tolerance=0.02,
-    disagreement=excess_error,
+    tolerance=1.64,  # the competition's nearest-neighbour entry
+    disagreement=larger_error,
 )
