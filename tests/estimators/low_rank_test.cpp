@@ -111,6 +111,7 @@ TEST_CASE("chosen inducing points stop at the numerical rank and give the exact 
 
 TEST_CASE("low-rank estimators refuse what they cannot use", "[low_rank][F33]") {
   const Observations data = observe(column({0, 1, 2.5}), column({1, -1, 0.5}));
+  CHECK_ERROR(InvalidInput, "conditionally", Nystrom(Cubic(), {.noise_variance = 1}).fit(data));
   CHECK_ERROR(InvalidInput, "rank", Vfe(Matern(), {.rank = 0}));
   CHECK_ERROR(InvalidInput, "noise_variance", Vfe(Matern()).fit(data));
   CHECK_ERROR(InvalidInput, "dimension",

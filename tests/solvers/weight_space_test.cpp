@@ -266,9 +266,21 @@ TEST_CASE("the satellite temperatures give their reference predictions", "[weigh
   const Model model = SobolevRidge(kernel, {.gamma = 1e-7, .trend = Trend::known(y.mean())}).fit(observe(X, y));
   const VectorXd mean = model.predict(Q);
   CAPTURE(model.report());
-  // Half a unit in the last digit of each reference.
-  CHECK((mean.head(3) - column({47.52678, 46.55387, 46.19736})).cwiseAbs().maxCoeff() < 5e-6);
-  CHECK(std::abs((mean - held_out->column("temp")).norm() / std::sqrt(Q.rows()) - 1.4716) < 5e-5);
+  // From explicit features in NumPy, by conjugate gradients to a relative residual of 1e-12.
+  CHECK(relative_error(mean.head(3), column({47.5267888, 46.5539484, 46.1973612})) < 1e-7);
+  CHECK(relative_error((mean - held_out->column("temp")).norm() / std::sqrt(Q.rows()), 1.47156128) < 1e-7);
+}
+
+TEST_CASE("a loose first pass is refined when the system amplifies its errors", "[weights]") {
+  // Each point is seen 300 times, so the answer is that for one copy.
+  const Spectral kernel = unit_kernel(2, 2, 40, 2);
+  const MatrixXd X = 0.6 * random_uniform(1000, 2, 1);
+  const MatrixXd Q = random_uniform(20, 2, 2);
+  const VectorXd y = noisy_wave(X);
+  const Model model = SobolevRidge(kernel, {.gamma = 1e-7, .solver = Solver::iterative})
+                          .fit(observe(X.replicate(300, 1), y.replicate(300, 1)));
+  CHECK(model.report().residual <= 1e-8);
+  CHECK(relative_error(model.predict(Q), by_features(kernel, observe(X, y), 1e-4, Q).first) < 1e-6);
 }
 
 TEST_CASE("single precision sums in double", "[weights][F3]") {

@@ -91,6 +91,14 @@ class Factor {
     return forward(b);
   }
 
+  /// What the origin has taken from the right-hand side.
+  [[nodiscard]] Block origin_side() const {
+    const Block u = system_->origin();
+    Block Au = weight_ * system_->pooled.multiply(u) + system_->own.multiply(u);
+    Au.topRows(system_->modes()) += u.topRows(system_->modes());
+    return forward(Au);
+  }
+
   /// The sum of squared residuals of the pooled rows, over their variance.
   [[nodiscard]] double pooled_misfit(const Block& v) const {
     return weight_ * std::max(0.0, system_->pooled.squared_residual(backward(v))) +

@@ -36,9 +36,12 @@ namespace detail {
 template <class Real>
 [[nodiscard]] Index first_low_modes(const System<Real>& system) {
   const Index modes = system.modes();
-  const Index low = system.settings.solver == Solver::iterative ? std::min<Index>(modes / 4, 256)
-                    : modes <= 512 || system.pooled.is_dense() || system.own.is_dense() ? modes
-                                                                                        : 256;
+  // Each factor orthogonalises the kept rows anew, which may cost more than trying a small one can save.
+  const Index kept = system.exact.rank() + std::ssize(system.noisy_rows);
+  const bool factors_all = modes <= 512 || system.pooled.is_dense() || system.own.is_dense() ||
+                           16 * linalg::product_work(modes, kept, kept + 100) > factor_work(modes);
+  Index low = factors_all ? modes : 256;
+  if (system.settings.solver == Solver::iterative) low = std::min<Index>(modes / 4, 256);
   return std::min(low, most_factored_modes(system.settings));
 }
 
@@ -77,11 +80,13 @@ template <class Real>
     Solved<Real> solved{factor, factor->meeting(system->kept_values())};
     Matrix<Real> b = factor->right_side();
     if (system->sums->kept.size() > 0) b -= factor->multiply(solved.v);
-    // A correction to an origin needs fewer digits, and its right-hand side has fewer to give.
-    const bool is_correction = !system->sums->origin.head(system->modes()).isZero(0);
-    const double attainable = std::min(1e-4, 100 * machine_epsilon<Real> * factor->amplification());
-    linalg::PcgResult<Real> result = factor->solve(
-        b, {is_correction ? std::max(tolerance, attainable) : tolerance, limit - iterations, progress, worth});
+    // A correction to an origin is a small share of the whole solution, and needs fewer digits.
+    double share = 1;
+    if (!system->sums->origin.head(system->modes()).isZero(0) && !factor->is_exact()) {
+      share = std::min(1.0, factor->project(b).norm() / factor->project(b + factor->origin_side()).norm());
+    }
+    const double goal = std::max(tolerance, std::min(1e-4, tolerance / share));
+    linalg::PcgResult<Real> result = factor->solve(b, {goal, limit - iterations, progress, worth});
     result.iterations = iterations += result.iterations;
     if (!result.converged && next > low && iterations < limit) continue;
     if (!result.converged && iterations < limit && result.residual > 1e-3) throw PoorCondition(settings.call);
@@ -90,7 +95,7 @@ template <class Real>
     solved.v += result.X;
     factor->require_dropped_rows_met(solved.v);
     solved.iterations = iterations;
-    solved.residual = result.residual;
+    solved.residual = share * result.residual;
     solved.amplification = factor->amplification();
     solved.condition = std::max(solved.amplification, factor->kept_condition());
     if (factor->is_exact()) {

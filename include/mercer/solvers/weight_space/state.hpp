@@ -102,45 +102,62 @@ template <class Scalar>
   return fitted;
 }
 
+/// The operations in a fit by streaming QR; infinite if it does not fit in memory.
+[[nodiscard]] inline double qr_work(Index rows, Index width, const Settings& settings) {
+  const Index kept = std::min(rows, width);
+  if (8 * matrix_bytes<double>(width, kept) > allowed_memory(settings.memory_limit)) return infinite;
+  return 4 * (linalg::product_work(rows > width ? rows : 0, width, width + 50) +
+              linalg::product_work(width + kept, kept, kept));
+}
+
+/// The operations worth spending to remove a relative error: seconds for a small one, minutes for a gross one.
+[[nodiscard]] inline double work_worth(double error, double wanted) {
+  if (error > 1e-3) return 1e14;
+  return error > wanted ? 1e14 * std::sqrt(error) : 0;
+}
+
+/// Reads the rows once. If the sums are too coarse to be solved at all, the result has no factor and an infinite error.
+template <class Scalar>
+[[nodiscard]] Fitted<Scalar> fit_once(const FeatureModel<Scalar>& model, const Filling& filling,
+                                      const Observations<Scalar>& data, Sums sums, bool& is_finest) {
+  add_observations(model, filling, data, sums);
+  is_finest = sums.totals.transform_error <= finest_transform_tolerance;
+  try {
+    return solve_sums(model, filling, std::move(sums), filling.noise);
+  } catch (const PoorCondition&) {
+    if (filling.orthogonal) throw;
+    return {.solution_error = infinite};
+  }
+}
+
 /// Sums are as accurate as it is cheap to make them. If the system turns out to amplify their errors, the rows are read
 /// again: for finer sums about the first answer, which is a step of iterative refinement, or for a streaming QR.
 template <class Scalar>
 [[nodiscard]] Fitted<Scalar> fit_carefully(const FeatureModel<Scalar>& model, const Observations<Scalar>& data,
                                            std::optional<double> noise) {
   const double tolerance = model.settings.tolerance;
-  const Index width = model.unknowns();
-  const Index kept = std::min(data.size(), width);
-  const double qr_work = 4 * linalg::product_work(data.size() > width ? data.size() : 0, width, width + 50) +
-                         4 * linalg::product_work(width + kept, kept, kept);
-  const bool qr_fits = 8 * matrix_bytes<double>(width, kept) <= allowed_memory(model.settings.memory_limit);
-  const bool is_small = static_cast<double>(data.size()) * std::pow(16, data.dimension()) < 0x1p26;
+  const double qr = qr_work(data.size(), model.unknowns(), model.settings);
+  const bool qr_is_quick = qr < 4e9;
+  // The widest window has 16ᵈ nodes. Beside several blocks, which are seldom well conditioned, it costs little.
+  const double nodes = static_cast<double>(data.size()) * std::pow(16, data.dimension());
+  const bool is_small = nodes < (data.blocks().size() > 1 ? 0x1p29 : 0x1p26);
+  const double wanted = qr_is_quick ? std::min(tolerance / 10, 1e-7) : (is_small ? 10 : 100) * tolerance;
   Filling filling{noise, is_small ? finest_transform_tolerance : std::clamp(tolerance, 1e-14, 1e-6)};
   Sums start = empty_sums(model, data);
   for (bool refined = false;; refined = true) {
-    Sums sums = start;
-    add_observations(model, filling, data, sums);
-    const double transform_error = sums.totals.transform_error;
-    std::optional<Fitted<Scalar>> fitted;
-    try {
-      fitted = solve_sums(model, filling, std::move(sums), noise);
-    } catch (const PoorCondition&) {
-      if (filling.orthogonal) throw;
-    }
-    const double error = fitted ? fitted->solution_error : infinite;
-    const double doubt = fitted ? std::max(error, fitted->quadratic_error) : infinite;
-    const bool qr_is_quick = qr_fits && qr_work < 4e9;
-    const double wanted = qr_is_quick ? std::min(tolerance / 10, 1e-7) : (is_small ? 10 : 100) * tolerance;
-    if (filling.orthogonal || doubt <= wanted) return *std::move(fitted);
-
-    // The error that the finest sums would leave. Refinement takes most of it from the mean, but none from variances.
-    const double at_best = transform_error > finest_transform_tolerance ? (fitted && refined ? error : 0) : error;
-    const double worth = at_best > 1e-3 ? 1e14 : at_best > wanted ? 1e14 * std::sqrt(at_best) : 0;
-    filling.orthogonal = qr_is_quick || (qr_fits && qr_work < worth);
+    bool is_finest = false;
+    Fitted<Scalar> fitted = fit_once(model, filling, data, start, is_finest);
+    const double error = fitted.solution_error;
+    if (filling.orthogonal || std::max(error, fitted.quadratic_error) <= wanted) return fitted;
+    // Refinement takes most of the error of the finest sums from the mean, but none from variances.
+    filling.orthogonal = qr_is_quick || (is_finest && qr < work_worth(error, wanted));
     if (filling.orthogonal) continue;
-    if (!fitted && (refined || at_best > 0)) throw PoorCondition(model.settings.call);
-    if (refined) return judged(*std::move(fitted), 1e-2);
+    if (refined || (is_finest && !fitted.factor)) {
+      if (!fitted.factor) throw PoorCondition(model.settings.call);
+      return judged(std::move(fitted), 1e-2);
+    }
     filling.tolerance = finest_transform_tolerance;
-    if (error < 1) start.origin = fitted->state.coefficients;
+    if (error < 1) start.origin = fitted.state.coefficients;
   }
 }
 
