@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/solvers/function_space.hpp>
+#include <mercer/solvers/stationary.hpp>
 #include <mercer/solvers/weight_space/posterior.hpp>
 
 namespace mercer {
@@ -92,11 +93,7 @@ template <class Scalar>
 [[nodiscard]] PosteriorPointer<Scalar> solve_exactly(const Problem<Scalar>& problem) {
   const Settings& settings = problem.settings;
   const auto features = settings.solver == Solver::dense ? nullptr : problem.kernel->features(problem.data.dimension());
-  if (!features && settings.solver == Solver::spectral) {
-    throw InvalidInput(settings.call, ": Solver::spectral needs a kernel with a spectrum, and ",
-                       problem.kernel->describe(), " has none. Use Solver::automatic.");
-  }
-  if (!features) return solve_in_function_space(problem);
+  if (!features) return solve_closed_form(problem);
   const auto in_weight_space = [&] {
     return weight_space::solve_in_weight_space(feature_model(features, problem.data, problem.trend, settings),
                                                problem.data, problem.noise);

@@ -9,24 +9,27 @@
 
 namespace mercer {
 
+/// Past this size, n³/3 exceeds a preconditioner and a hundred products. Exact rows may need far more products.
+inline constexpr Index iterative_rows = 25000;
+
+/// Past this, a fit by iteration takes hours, which nobody should get unasked.
+inline constexpr Index most_iterative_rows = 500000;
+
 /// By the solver that the settings name; otherwise dense, unless it does not fit in memory or iterating costs less.
 template <class Scalar>
 [[nodiscard]] PosteriorPointer<Scalar> solve_in_function_space(const Problem<Scalar>& problem) {
   const Settings& settings = problem.settings;
   const Index n = problem.data.size();
   const bool dense_fits = dense_bytes<Scalar>(n) <= allowed_memory(settings.memory_limit);
-  // Past this size, n³/3 exceeds a preconditioner and a hundred products. Exact rows may need far more products.
-  constexpr Index large = 25000;
-  const bool iterate = settings.solver == Solver::automatic
-                           ? !dense_fits || (n > large && problem.data.noise(problem.noise.value_or(1)).minCoeff() > 0)
-                           : settings.solver == Solver::iterative;
+  const bool iterate =
+      settings.solver == Solver::automatic
+          ? !dense_fits || (n > iterative_rows && problem.data.noise(problem.noise.value_or(1)).minCoeff() > 0)
+          : settings.solver == Solver::iterative;
   if (!iterate) {
     require_dense_memory<Scalar>(n, settings);
     return fit_gram(problem, dense_inverse<Scalar>);
   }
-  // An iteration over a million rows takes minutes, and a fit hundreds of them: nobody should get that unasked.
-  constexpr Index too_slow = 500000;
-  if (settings.solver == Solver::automatic && n > too_slow) {
+  if (settings.solver == Solver::automatic && n > most_iterative_rows) {
     throw ResourceError(settings.call, ": the problem is too large: the dense factor of ", n, " rows does not fit in ",
                         "memory, and iterating would take hours. Use Vfe, Vecchia in few dimensions, or a ",
                         "SpectralKernel; or ask for Solver::iterative.");

@@ -1,0 +1,231 @@
+// The spectral solver for a stationary closed-form kernel, through its Fourier series q on a torus around the data.
+//
+// Only what the data explain is taken from the series. The prior stays the kernel's own, so the posterior covariance is
+// that of the series plus k − q, and is right for any query, however far away.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <mercer/core/precompiled.hpp>
+#include <mercer/operators/trend_values.hpp>
+#include <mercer/solvers/function_space.hpp>
+#include <mercer/solvers/weight_space/posterior.hpp>
+#include <mercer/spectral/periodised.hpp>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace mercer {
+
+template <class Scalar>
+struct StationaryFit {
+  KernelPointer<Scalar> kernel = {};
+  FourierGrid grid = {};
+  int order = 0;  ///< Of the observed operators.
+  Settings settings = {};
+  KernelPointer<Scalar> series = {};        ///< periodised(kernel, grid).
+  PosteriorPointer<Scalar> of_series = {};  ///< In weight space.
+  /// Kept if the solver was chosen for the user, so that every call of a dense fit still works.
+  std::optional<Observations<Scalar>> data = {};
+};
+
+/// The grid that the problem needs, or nothing if the kernel, the dimension or an operator rules this solver out.
+template <class Scalar>
+[[nodiscard]] std::optional<FourierGrid> stationary_grid(const Problem<Scalar>& problem) {
+  if (problem.data.dimension() > 3) return std::nullopt;
+  GridDemand demand{bounding_box(problem.data.rows()), problem.data.size(), 0, 1, problem.settings.tolerance};
+  for (const ObservedBlock<Scalar>& block : problem.data.blocks()) {
+    if (!block.functionals.has_constant_coefficients()) return std::nullopt;
+    const Functionals<Scalar> first = block.functionals.segment(0, 1);
+    const double prior = paired_gram(*problem.kernel, first, first)(0);
+    const double noise = block.noise_by_row.cols() > 0 ? block.noise_by_row.view().minCoeff()
+                                                       : block.noise_at(0, problem.noise.value_or(1e-4 * prior));
+    demand.order = std::max(demand.order, first.order());
+    if (prior > 0) demand.noise_share = std::clamp(noise / prior, 1e-10, demand.noise_share);
+  }
+  return fourier_grid(*problem.kernel, demand);
+}
+MERCER_PRECOMPILE(stationary_grid);
+
+/// About the most memory that a fit on the grid takes: its moments, their transforms, and the iteration's vectors.
+[[nodiscard]] inline double stationary_bytes(const FourierGrid& grid) {
+  return grid.size() * (200 + 100 * std::pow(3, grid.modes.size()));
+}
+
+/// For a kernel without features: by the solver that the settings name, or by the cheapest.
+template <class Scalar>
+[[nodiscard]] PosteriorPointer<Scalar> solve_closed_form(const Problem<Scalar>& problem);
+
+/// `grid` is stationary_grid(problem).
+template <class Scalar>
+[[nodiscard]] PosteriorPointer<Scalar> solve_stationary(const Problem<Scalar>& problem, const FourierGrid& grid);
+
+template <class Scalar>
+class StationaryPosterior final : public Posterior<Scalar> {
+  using Queries = Functionals<Scalar>;
+
+ public:
+  explicit StationaryPosterior(StationaryFit<Scalar> fit)
+      : fit_(std::move(fit)), solution_(fit_.of_series->solution()) {
+    if (!fit_.data) return;
+    // Weights on the rows, as a dense fit has them: c = N⁻¹ (y − mean).
+    solution_.weights = fit_.data->values();
+    for (const auto& [start, block] : fit_.data->rows()) {
+      solution_.weights.segment(start, block.size()) -= fit_.of_series->mean(block);
+    }
+    solution_.weights.array() /= fit_.data->noise(solution_.noise).array();
+  }
+
+  [[nodiscard]] const StationaryFit<Scalar>& fit() const { return fit_; }
+  [[nodiscard]] const Solution<Scalar>& solution() const override { return solution_; }
+  [[nodiscard]] const Observations<Scalar>* data() const override { return fit_.data ? &*fit_.data : nullptr; }
+
+  [[nodiscard]] Vector<Scalar> mean(const Queries& queries) const override {
+    require_smooth(queries);
+    if (fit_.grid.holds_all(queries, 1)) return fit_.of_series->mean(queries);
+    Vector<Scalar> result = Vector<Scalar>::Zero(queries.size());
+    add_trend(solution_.trend, solution_.trend_weights, queries, result);
+    Indices inside;
+    for (Index i = 0; i < queries.size(); ++i) {
+      if (fit_.grid.holds(queries.points().row(i), 1)) inside.push_back(i);
+    }
+    if (!inside.empty()) scatter_rows<Scalar>(fit_.of_series->mean(queries.select(inside)), inside, result);
+    return result;
+  }
+
+  [[nodiscard]] Vector<Scalar> variance(const Queries& queries) const override {
+    const Vector<Scalar> prior = paired_gram(*fit_.kernel, queries, queries);
+    return clamp_variances<Scalar>(
+        prior - paired_gram(*fit_.series, queries, queries) + fit_.of_series->variance(queries), prior,
+        fit_.settings.tolerance);
+  }
+
+  [[nodiscard]] Vector<Scalar> paired_covariance(const Queries& a, const Queries& b) const override {
+    const Vector<Scalar> prior = paired_gram(*fit_.kernel, a, b);
+    return prior - paired_gram(*fit_.series, a, b) + fit_.of_series->paired_covariance(a, b);
+  }
+
+  [[nodiscard]] Matrix<Scalar> covariance(const Queries& a, const Queries& b) const override {
+    const Matrix<Scalar> prior = gram_matrix<Scalar>(*fit_.kernel, a, b);
+    return prior - gram_matrix<Scalar>(*fit_.series, a, b) + fit_.of_series->covariance(a, b);
+  }
+
+  /// Within half the reach of the data no two queries feel each other's images, so the series' own draws will do.
+  [[nodiscard]] Matrix<Scalar> deviations(const Queries& queries, Index count, std::uint64_t seed) const override {
+    if (queries.order() <= fit_.order && fit_.grid.holds_all(queries, 0.5)) {
+      return fit_.of_series->deviations(queries, count, seed);
+    }
+    return Posterior<Scalar>::deviations(queries, count, seed);
+  }
+
+  [[nodiscard]] Estimate log_marginal_likelihood() const override { return fit_.of_series->log_marginal_likelihood(); }
+
+  [[nodiscard]] LeaveOneOut<Scalar> leave_one_out() const override {
+    return fit_.data ? leave_out(*fit_.data) : Posterior<Scalar>::leave_one_out();
+  }
+
+  [[nodiscard]] LeaveOneOut<Scalar> leave_out(const Observations<Scalar>& fitted) const override {
+    require_on_grid("leave_one_out", fitted);
+    return fit_.of_series->leave_out(fitted);
+  }
+
+  [[nodiscard]] PosteriorPointer<Scalar> refit(const Vector<Scalar>& y) const override {
+    if (!fit_.data) return Posterior<Scalar>::refit(y);
+    return solve_stationary(problem_of(fit_.data->with_values(SharedMatrix<Scalar>(y))), fit_.grid);
+  }
+
+  [[nodiscard]] PosteriorPointer<Scalar> update(const Observations<Scalar>& more) const override {
+    if (fit_.data) {
+      Problem<Scalar> problem = problem_of(*fit_.data + more);
+      problem.trend = seen_trend("update", problem.trend, problem.data.rows());
+      return solve_closed_form(problem);
+    }
+    require_on_grid("update", more);
+    StationaryFit<Scalar> larger = fit_;
+    larger.of_series = fit_.of_series->update(more);
+    return std::make_shared<const StationaryPosterior>(std::move(larger));
+  }
+
+ private:
+  [[nodiscard]] std::string why_not(std::string_view /*call*/) const override {
+    return "It has kept sums, and no rows. Fit again, or pass the rows to leave_one_out.";
+  }
+
+  [[nodiscard]] Problem<Scalar> problem_of(Observations<Scalar> data) const {
+    return {fit_.kernel, std::move(data), solution_.noise, solution_.trend, fit_.settings};
+  }
+
+  /// The series is smooth whatever the kernel, so the kernel is asked whether this mean exists.
+  void require_smooth(const Queries& queries) const {
+    if (queries.order() == 0) return;
+    const Queries first = queries.segment(0, 1);
+    (void)paired_gram(*fit_.kernel, first, first.with_terms({{.derivative = {.axes = std::vector<int>(fit_.order)}}}));
+  }
+
+  void require_on_grid(std::string_view call, const Observations<Scalar>& data) const {
+    for (const auto& [start, block] : data.rows()) {
+      // The reach has a margin in hand, which lets rows come a little beyond those that there were.
+      if (block.order() <= fit_.order && fit_.grid.holds_all(block, 0.1)) continue;
+      throw InvalidInput(call, ": the rows from ", start,
+                         " on lie outside the grid that Solver::spectral chose for the ",
+                         "first data, or have a higher derivative. Fit all the rows again.");
+    }
+  }
+
+  StationaryFit<Scalar> fit_;
+  Solution<Scalar> solution_;
+};
+
+template <class Scalar>
+[[nodiscard]] PosteriorPointer<Scalar> stationary_posterior(StationaryFit<Scalar> fit) {
+  return std::make_shared<const StationaryPosterior<Scalar>>(std::move(fit));
+}
+MERCER_PRECOMPILE(stationary_posterior);
+
+template <class Scalar>
+PosteriorPointer<Scalar> solve_stationary(const Problem<Scalar>& problem, const FourierGrid& grid) {
+  const Settings& settings = problem.settings;
+  require_memory(settings.call, join_text("the grid of ", grid.size(), " modes that this tolerance needs"),
+                 stationary_bytes(grid), settings.memory_limit,
+                 "Raise tolerance, or use a smoother kernel, Solver::automatic or Vecchia.");
+  StationaryFit<Scalar> fit{problem.kernel, grid, 0, settings.kept(), periodised(*problem.kernel, grid)};
+  for (const auto& [start, block] : problem.data.rows()) fit.order = std::max(fit.order, block.order());
+  Settings named = settings;
+  named.solver = Solver::spectral;
+  fit.of_series = weight_space::solve_in_weight_space<Scalar>(
+      {fit.series->features(problem.data.dimension()), problem.trend, named, Solver::spectral}, problem.data,
+      problem.noise);
+  constexpr Index most_kept = 1'000'000;
+  if (settings.solver == Solver::automatic && problem.data.size() <= most_kept) fit.data = merge_blocks(problem.data);
+  return stationary_posterior(std::move(fit));
+}
+MERCER_PRECOMPILE(solve_stationary);
+
+template <class Scalar>
+PosteriorPointer<Scalar> solve_closed_form(const Problem<Scalar>& problem) {
+  const Settings& settings = problem.settings;
+  const auto n = static_cast<double>(problem.data.size());
+  if (settings.solver == Solver::spectral) {
+    if (const std::optional<FourierGrid> grid = stationary_grid(problem)) return solve_stationary(problem, *grid);
+    throw InvalidInput(settings.call, ": Solver::spectral needs a kernel with a known spectrum, such as Matern or ",
+                       "SquaredExponential, up to three dimensions, and constant coefficients. Use Solver::automatic.");
+  }
+  constexpr double least_rows = 2000;  // below this a dense fit takes milliseconds
+  const bool is_worth_asking = settings.solver == Solver::automatic && n > least_rows &&
+                               problem.data.noise(problem.noise.value_or(1)).minCoeff() > 0;
+  const std::optional<FourierGrid> grid = is_worth_asking ? stationary_grid(problem) : std::nullopt;
+  // With fewer modes than rows everything is cheaper. With more, the rival is the iterative solver, and a step of that
+  // costs n² / 2 entries where one here costs about a thousand entries' time for each mode.
+  const bool is_cheapest = grid && stationary_bytes(*grid) <= allowed_memory(settings.memory_limit) &&
+                           grid->size() <= (n > iterative_rows ? n * n / 1e4 : n / 2);
+  if (!is_cheapest) return solve_in_function_space(problem);
+  try {
+    return solve_stationary(problem, *grid);
+  } catch (const NumericalError&) {
+    if (n > most_iterative_rows) throw;
+    return solve_in_function_space(problem);
+  }
+}
+MERCER_PRECOMPILE(solve_closed_form);
+
+}  // namespace mercer
