@@ -39,7 +39,11 @@ def units() -> Iterator[str]:
     yield including(headers) + side_by_side([path for path in programs if path not in opens_mercer])
     for folder in sorted({path.parent for path in files("examples/*/*.cpp")}):
         yield including(sorted(folder.glob("*.cpp")))
-    for path in opens_mercer + files("tests/mpi/*.cpp", "tests/fuzz/*.cpp"):
+    # These keep to namespaces of their own, so only their mains clash.
+    yield "".join(
+        f"#define main main_{k}  // NOLINT\n{including([path])}#undef main\n" for k, path in enumerate(opens_mercer)
+    )
+    for path in files("tests/mpi/*.cpp", "tests/fuzz/*.cpp"):
         yield including([path])
 
 

@@ -1,9 +1,10 @@
 // −Δu = f from up to a billion noisy samples of f, generated and summed a chunk at a time.
 #include <benchmark/benchmark.h>
-#include <sys/resource.h>
 
 #include <mercer/mercer.hpp>
 #include <numbers>
+
+#include "support/peak_memory.hpp"
 
 namespace mercer::benchmarks::streaming {
 
@@ -47,9 +48,7 @@ void stream_poisson(benchmark::State& state) {
     const Eigen::ArrayXd error = sums.fit().predict(Q).array() - (pi * Q.array()).sin().rowwise().prod();
     state.counters["rms_error"] = std::sqrt(error.square().mean());
   }
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  state.counters["peak_MB"] = static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;  // Linux counts kibibytes
+  state.counters["peak_MB"] = peak_megabytes();
   state.SetItemsProcessed(state.iterations() * state.range(0));
 }
 BENCHMARK(stream_poisson)

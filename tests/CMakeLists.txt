@@ -22,7 +22,8 @@ foreach(file IN LISTS files)
   if(NOT name IN_LIST tests)  # Catch knows a file only by its name, so namesakes run together
     list(APPEND tests ${name})
     add_test(NAME ${name} COMMAND mercer_tests --filenames-as-tags "[#${name}]~[.]")
-    set_tests_properties(${name} PROPERTIES TIMEOUT 900 FAIL_REGULAR_EXPRESSION "No tests ran")
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900 FAIL_REGULAR_EXPRESSION "No tests ran"
+      ENVIRONMENT OMP_WAIT_POLICY=passive)  # tests share the cores, and a spinning thread would hold one
   endif()
 endforeach()
 

@@ -4,6 +4,7 @@
 #include <mercer/estimators/bounded_interpolator.hpp>
 #include <mercer/estimators/exact.hpp>
 #include <mercer/estimators/low_rank.hpp>
+#include <mercer/estimators/svgp.hpp>
 #include <mercer/kernels/algebra.hpp>
 #include <mercer/kernels/any_kernel.hpp>
 #include <mercer/kernels/compact.hpp>

@@ -3,6 +3,7 @@
 
 #include <mercer/mercer.hpp>
 #include <mercer/selection/low_rank_objective.hpp>
+#include <mercer/selection/variational_objective.hpp>
 #include <mercer/tune/options.hpp>
 #include <mercer/tune/report.hpp>
 #include <mercer/tune/search.hpp>
@@ -40,8 +41,12 @@ template <TunableEstimator E, class Scalar = typename E::Scalar>
     result.own_objective = [&estimator](const Problem<Scalar>& problem) { return estimator.objective(problem); };
   } else if constexpr (requires { estimator.remainder(); }) {
     result.own_objective = [&estimator](const Problem<Scalar>& problem) {
-      return low_rank_objective(problem, estimator.remainder(),
-                                [&estimator](const Problem<Scalar>& posed) { return estimator.inducing_for(posed); });
+      const auto choose = [&estimator](const Problem<Scalar>& posed) { return estimator.inducing_for(posed); };
+      if constexpr (requires { requires !E::is_gaussian; }) {
+        return variational_objective(problem, estimator.site_problem(problem.data), choose);
+      } else {
+        return low_rank_objective(problem, estimator.remainder(), choose);
+      }
     };
   }
   return result;

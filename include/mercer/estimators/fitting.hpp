@@ -3,6 +3,7 @@
 
 #include <mercer/estimators/model.hpp>
 #include <mercer/estimators/plan.hpp>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -32,6 +33,13 @@ class Estimator {
  protected:
   Estimator(std::string_view name, K kernel, Options options)
       : kernel_(std::move(kernel)), options_(std::move(options)), plan_(plan_of<Scalar>(name, kernel_, options_)) {}
+
+  /// For an estimator with a likelihood, whose noise variance is `noise` if it is Gaussian.
+  Estimator(std::string_view name, K kernel, Options options, std::optional<double> noise)
+      : Estimator(name, std::move(kernel), std::move(options)) {
+    plan_.noise = noise;
+    plan_.is_gaussian = noise.has_value();
+  }
 
   /// `solve` turns a Problem into a posterior.
   template <class Given, class Solve>

@@ -52,8 +52,9 @@ struct ModelState {
 
   [[nodiscard]] double noise(std::string_view call) const {
     if (has_noise) return solution().noise;
-    throw InvalidInput(call, ": ", estimator, " has no noise of its own for new rows. Set its ",
-                       is_penalised ? "gamma" : "noise_variance", ", or give the rows their own and use variance.");
+    throw InvalidInput(call, ": ", estimator, " has no Gaussian noise for new rows. Set ",
+                       is_penalised ? "gamma" : "noise_variance",
+                       " where that is an option; or give the rows their own noise, and use variance.");
   }
 
   [[nodiscard]] Vector<Scalar> mean(const Functionals<Scalar>& queries) const {
@@ -130,7 +131,7 @@ struct ModelState {
     if (fitted != nullptr && fitted->size() == 0) return {};
     LeaveOneOut<Scalar> result =
         fitted != nullptr ? posterior->leave_out(checked("leave_one_out", *fitted)) : posterior->leave_one_out();
-    if (trend.has_known_mean()) result.mean += known_means(fitted != nullptr ? *fitted : *posterior->data());
+    if (trend.has_known_mean()) result.mean += known_means(trend, fitted != nullptr ? *fitted : *posterior->data());
     return {finite("leave_one_out", std::move(result.mean)), amplitude() * finite("leave_one_out", result.variance)};
   }
 
@@ -140,7 +141,7 @@ struct ModelState {
     if (data != nullptr) require_column("refit", "y", y.view(), data->size(), "fitted rows");
     require_finite_entries("refit", "y", y.view());
     Vector<Scalar> values = y.view().reshaped();
-    if (data != nullptr && trend.has_known_mean()) values -= known_means(*data);
+    if (data != nullptr && trend.has_known_mean()) values -= known_means(trend, *data);
     return with(posterior->refit(values), start);
   }
 
@@ -192,12 +193,6 @@ struct ModelState {
     require_dimension(call, data.dimension());
     check_observations(call, kernel.node(), data);
     return less_known_mean(trend, data);
-  }
-
-  [[nodiscard]] Vector<Scalar> known_means(const Observations<Scalar>& data) const {
-    Vector<Scalar> means(data.size());
-    for (const auto& [start, block] : data.rows()) means.segment(start, block.size()) = known_mean(trend, block);
-    return means;
   }
 };
 

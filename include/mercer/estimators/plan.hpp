@@ -23,10 +23,12 @@ struct Plan {
   bool is_penalised = false;
   std::optional<double> noise = {};  ///< The noise variance, or γ.
 
+  bool is_gaussian = true;  ///< False if a likelihood takes the place of the noise.
+
   /// The variance of `rows` pooled rows; unset if GCV is to choose it.
   [[nodiscard]] std::optional<double> pooled_noise(Index rows) const {
     if (noise) return is_penalised ? *noise * static_cast<double>(rows) : *noise;
-    if (rows == 0) return 0;
+    if (rows == 0 || !is_gaussian) return 0;
     if (is_penalised) return std::nullopt;
     throw InvalidInput(settings.call, ": noise_variance is not set. Give it, give every block its own with with_noise ",
                        "or exact, or let tune find it.");

@@ -44,7 +44,7 @@ class OctaveTable {
   [[nodiscard]] Chunk<T> operator()(const Chunk<T>& x) const {
     constexpr int shift = 52 - piece_bits;
     constexpr std::uint64_t first = std::bit_cast<std::uint64_t>(smallest) >> shift;
-    constexpr std::uint64_t one = std::bit_cast<std::uint64_t>(1.0);
+    constexpr auto one = std::bit_cast<std::uint64_t>(1.0);
     Chunk<T> t = x.max(smallest).min(largest_);
     std::array<std::uint64_t, chunk_size> index{};
     for (Index i = 0; i < chunk_size; ++i) {

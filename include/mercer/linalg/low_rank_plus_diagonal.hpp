@@ -7,6 +7,7 @@
 #include <mercer/core/random.hpp>
 #include <mercer/linalg/cholesky.hpp>
 #include <mercer/linalg/products.hpp>
+#include <type_traits>
 #include <utility>
 
 namespace mercer::linalg {
@@ -16,7 +17,8 @@ class LowRankPlusDiagonal {
  public:
   /// The identity subtracts terms as large as L Lᵀ to leave one as small as D, so D is raised to what rounding allows.
   LowRankPlusDiagonal(Matrix<Scalar> L, const Vector<Scalar>& diagonal) : F_(std::move(L)) {
-    const auto floor = static_cast<Scalar>(16 * machine_epsilon<Scalar> * std::max<double>(F_.squaredNorm(), 1));
+    constexpr double margin = std::is_same_v<Scalar, float> ? 16 : 1000;
+    const auto floor = static_cast<Scalar>(margin * machine_epsilon<Scalar> * std::max<double>(F_.squaredNorm(), 1));
     root_ = diagonal.cwiseMax(floor).cwiseSqrt();
     F_.array().colwise() /= root_.array();
     core_ = Matrix<Scalar>::Identity(F_.cols(), F_.cols());
@@ -32,6 +34,9 @@ class LowRankPlusDiagonal {
     add_product<Scalar>(X, -1, F_, small);
     return X.array().colwise() / root_.array();
   }
+
+  /// The relative error of `solve`.
+  [[nodiscard]] double rounding() const { return machine_epsilon<Scalar> * F_.squaredNorm(); }
 
   [[nodiscard]] double log_determinant() const {
     return linalg::log_determinant<Scalar>(core_) + 2 * root_.template cast<double>().array().log().sum();

@@ -44,6 +44,14 @@ template <class Scalar>
 }
 MERCER_PRECOMPILE(known_mean);
 
+/// The known mean in every row.
+template <class Scalar>
+[[nodiscard]] Vector<Scalar> known_means(const Trend& trend, const Observations<Scalar>& data) {
+  Vector<Scalar> means(data.size());
+  for (const auto& [start, block] : data.rows()) means.segment(start, block.size()) = known_mean(trend, block);
+  return means;
+}
+
 /// The observations less the known mean.
 template <class Scalar>
 [[nodiscard]] Observations<Scalar> less_known_mean(const Trend& trend, const Observations<Scalar>& data) {

@@ -186,7 +186,7 @@ using PointChooser = std::type_identity_t<std::function<InducingPointer<Scalar>(
 namespace detail {
 
 template <class Scalar>
-class LowRankObjective final : public Objective<Scalar> {
+class LowRankObjective : public Objective<Scalar> {
  public:
   LowRankObjective(const Problem<Scalar>& problem, weight_space::Remainder remainder, PointChooser<Scalar> choose)
       : problem_(problem), remainder_(remainder), choose_(std::move(choose)) {}
@@ -197,15 +197,7 @@ class LowRankObjective final : public Objective<Scalar> {
           "tune: some rows are exact, and a low-rank likelihood has a gradient only where every row has ",
           "noise. Give those rows a small variance while tuning, or tune a GaussianProcess on fewer.");
     }
-    if (trial.points.size() > 0) {
-      trial.kernel->check("tune", Functionals<Scalar>(SharedMatrix<Scalar>(view_of(trial.points))), 0);
-    }
-    const auto inducing = inducing_features<Scalar>(trial.kernel, trial.points.size() > 0 ? trial.points : points_);
-    const auto model = low_rank_model(inducing, remainder_, problem_.trend, problem_.settings);
-    const auto fitted = weight_space::fit_observations<Scalar>(model, problem_.data, trial.noise);
-    Evaluation result = weight_space_evaluation(trial, fitted);
-    LowRankGradient<Scalar>(trial, fitted, result.scale).add_to(result, problem_.data);
-    return result;
+    return evaluate_on(problem_.data, model_for(trial), trial);
   }
 
   bool refresh(const Trial<Scalar>& trial) override {
@@ -216,6 +208,24 @@ class LowRankObjective final : public Objective<Scalar> {
   }
 
   [[nodiscard]] Matrix<Scalar> inducing_points() const override { return points_; }
+
+ protected:
+  [[nodiscard]] weight_space::FeatureModel<Scalar> model_for(const Trial<Scalar>& trial) const {
+    if (trial.points.size() > 0) {
+      trial.kernel->check("tune", Functionals<Scalar>(SharedMatrix<Scalar>(view_of(trial.points))), 0);
+    }
+    const auto inducing = inducing_features<Scalar>(trial.kernel, trial.points.size() > 0 ? trial.points : points_);
+    return low_rank_model(inducing, remainder_, problem_.trend, problem_.settings);
+  }
+
+  [[nodiscard]] static Evaluation evaluate_on(const Observations<Scalar>& data,
+                                              const weight_space::FeatureModel<Scalar>& model,
+                                              const Trial<Scalar>& trial) {
+    const auto fitted = weight_space::fit_observations<Scalar>(model, data, trial.noise);
+    Evaluation result = weight_space_evaluation(trial, fitted);
+    LowRankGradient<Scalar>(trial, fitted, result.scale).add_to(result, data);
+    return result;
+  }
 
  private:
   Problem<Scalar> problem_;

@@ -40,14 +40,17 @@ class BoundedPosterior final : public Posterior<Scalar> {
     return values;
   }
 
-  [[nodiscard]] Vector<Scalar> variance(const Functionals<Scalar>&) const override { throw this->refusal("variance"); }
+  [[nodiscard]] Vector<Scalar> variance(const Functionals<Scalar>& /*queries*/) const override {
+    throw this->refusal("variance");
+  }
 
-  [[nodiscard]] Vector<Scalar> paired_covariance(const Functionals<Scalar>&,
-                                                 const Functionals<Scalar>&) const override {
+  [[nodiscard]] Vector<Scalar> paired_covariance(const Functionals<Scalar>& /*a*/,
+                                                 const Functionals<Scalar>& /*b*/) const override {
     throw this->refusal("variance_gradient");
   }
 
-  [[nodiscard]] Matrix<Scalar> covariance(const Functionals<Scalar>&, const Functionals<Scalar>&) const override {
+  [[nodiscard]] Matrix<Scalar> covariance(const Functionals<Scalar>& /*a*/,
+                                          const Functionals<Scalar>& /*b*/) const override {
     throw this->refusal("covariance or sample");
   }
 

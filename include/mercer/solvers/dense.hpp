@@ -84,7 +84,8 @@ class DenseInverse final : public GramInverse<Scalar> {
     return std::make_shared<DenseInverse>(std::move(system), factor.triangle(), std::move(factor.pivots));
   }
 
-  [[nodiscard]] typename Base::Solved solve(const Matrix<Scalar>& B, const ProgressCallback&) const override {
+  [[nodiscard]] typename Base::Solved solve(const Matrix<Scalar>& B,
+                                            const ProgressCallback& /*progress*/) const override {
     Matrix<Scalar> X = unit().asDiagonal() * B;
     if (pivots_) X = gather_rows<Scalar>(X, *pivots_);
     linalg::solve_columns<Scalar>(L_, linalg::Triangle::lower, X);

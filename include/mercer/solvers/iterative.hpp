@@ -58,6 +58,7 @@ class IterativeInverse final : public GramInverse<Scalar> {
   [[nodiscard]] Estimate log_determinant_from(std::span<const linalg::Tridiagonal> probes) const {
     Estimate estimate = linalg::estimate_log_determinant(probes);
     estimate.value += preconditioner().log_determinant() - 2 * unit().template cast<double>().array().log().sum();
+    estimate.standard_error = std::hypot(estimate.standard_error, preconditioner().rounding());
     return estimate;
   }
 

@@ -1,0 +1,269 @@
+// Laws that hold for every estimator, over seeded random combinations of kernel, operator, trend and scalar.
+#include <Eigen/Cholesky>
+#include <mercer/io.hpp>
+#include <sstream>
+
+#include "support/test.hpp"
+
+namespace mercer::test::properties {
+
+using Eigen::MatrixXd;
+using Eigen::VectorXd;
+
+enum class Method { dense, iterative, ridge, interpolator, nystrom, fitc, vfe, svgp, bounded, vecchia, compact };
+
+constexpr std::array methods = {Method::dense,   Method::iterative, Method::ridge,  Method::interpolator,
+                                Method::nystrom, Method::fitc,      Method::vfe,    Method::svgp,
+                                Method::bounded, Method::vecchia,   Method::compact};
+
+/// Gaussian noise that Svgp does not recognise, so that it takes its general path.
+struct HiddenGaussian {
+  double variance;
+
+  [[nodiscard]] Expectation expected(double y, double mean, double spread) const {
+    return gaussian_expectation(y, mean, spread, variance);
+  }
+  [[nodiscard]] double log_density(double y, double f) const { return expected(y, f, 0).value; }
+};
+
+/// A problem on the unit square, and the units in which it is handed to mercer.
+template <class Scalar>
+struct Case {
+  static constexpr Index n = 48;
+  static constexpr Index with_operator = 12;
+  static constexpr double noise = 0.05;
+
+  Method method;
+  std::uint64_t seed;
+  int kernel_kind = static_cast<int>(Random(seed, 1).below(method == Method::compact ? 2 : 6));
+  int operator_kind = static_cast<int>(Random(seed, 2).below(4));
+  Trend trend = std::array{Trend::none, Trend::constant, Trend::linear}[Random(seed, 3).below(3)];
+  MatrixXd X = on_lattice(n, seed);
+  VectorXd y = random_normal(n, 1, seed);
+  double offset = 0;
+  double length = 1;
+  double height = 1;
+
+  /// Distinct points on which shifts and powers of two are exact in float too.
+  static MatrixXd on_lattice(Index count, std::uint64_t seed) {
+    const Indices cells = Random(seed).subset(64, count);
+    MatrixXd points = (8 * random_uniform(count, 2, seed).array() + 4).floor();
+    for (Index i = 0; i < count; ++i)
+      points.row(i) += 16 * Eigen::Vector<Index, 2>(cells[i] % 8, cells[i] / 8).cast<double>();
+    return points / 128;
+  }
+
+  [[nodiscard]] Matrix<Scalar> placed(const MatrixXd& points) const {
+    return (length * (points.array() + offset)).cast<Scalar>();
+  }
+
+  [[nodiscard]] AnyKernel<Scalar> kernel() const {
+    const double variance = height * height;
+    const Wendland<Scalar> compact({3, 0.5 * length, variance});
+    const Matern<Scalar> matern({2.5, {0.15 * length, 0.25 * length}, variance});
+    if (kernel_kind == 0) return compact;
+    if (kernel_kind == 1) return compact * Periodic<Scalar>({.period = 2 * length});
+    if (kernel_kind == 2) return matern;
+    if (kernel_kind == 3) return Matern<Scalar>({2.8, 0.15 * length, variance});
+    if (kernel_kind == 4) return matern + on_columns(RationalQuadratic<Scalar>({2, length, variance}), {1});
+    const NeumannBox box(length * (offset - 0.25) * Eigen::Vector2d::Ones(),
+                         length * (offset + 1.25) * Eigen::Vector2d::Ones());
+    return SpectralKernel<Scalar>(box, SobolevDecay{2, 0.08 * length, variance / 30}, {.modes = 17});
+  }
+
+  /// In the units of the values, so that one noise suits all rows.
+  [[nodiscard]] Operator op(const MatrixXd& points) const {
+    const double unit = length / 8;
+    if (operator_kind == 0) return 2 * identity();
+    if (operator_kind == 1) return unit * partial(1);
+    if (operator_kind == 2) return identity() - unit * unit * laplacian();
+    return unit * directional(points) + coefficient(points.col(0));
+  }
+
+  /// The listed rows as blocks of `run` rows at most. The last rows observe the operator.
+  [[nodiscard]] Observations<Scalar> data(const Indices& order, Index run = n) const {
+    Observations<Scalar> all;
+    for (auto first = order.begin(); first != order.end();) {
+      const bool is_plain = *first < n - with_operator;
+      const auto last = std::find_if(first, first + std::min(run, order.end() - first),
+                                     [&](Index i) { return (i < n - with_operator) != is_plain; });
+      const MatrixXd points = gather_rows<double>(X, {first, last});
+      all += observe(is_plain ? identity() : op(points), placed(points),
+                     (height * gather_rows<double>(y, {first, last})).template cast<Scalar>());
+      first = last;
+    }
+    return all;
+  }
+
+  [[nodiscard]] static Indices first_rows(Index count) {
+    Indices rows(count);
+    std::iota(rows.begin(), rows.end(), 0);
+    return rows;
+  }
+
+  [[nodiscard]] Model<Scalar> fit() const { return fit(data(first_rows(n))); }
+
+  [[nodiscard]] Model<Scalar> fit(const Observations<Scalar>& rows) const {
+    const AnyKernel<Scalar> k = kernel();
+    const double variance = noise * height * height;
+    const LowRankOptions low_rank{
+        .noise_variance = variance, .inducing_points = placed(on_lattice(20, 0)), .trend = trend};
+    switch (method) {
+      case Method::dense:
+      case Method::iterative:
+        return GaussianProcess(k, {variance, trend, method == Method::dense ? Solver::dense : Solver::iterative})
+            .fit(rows);
+      case Method::ridge:
+        return SobolevRidge(k, {.gamma = variance / n, .trend = trend}).fit(rows);
+      case Method::interpolator:
+        return MinNormInterpolator(k, {.trend = trend}).fit(rows);
+      case Method::nystrom:
+        return Nystrom(k, low_rank).fit(rows);
+      case Method::fitc:
+        return Fitc(k, low_rank).fit(rows);
+      case Method::vfe:
+        return Vfe(k, low_rank).fit(rows);
+      case Method::svgp:
+        return Svgp(k, HiddenGaussian{variance},
+                    {.inducing_points = low_rank.inducing_points, .batch_size = 20, .trend = trend})
+            .fit(rows);
+      case Method::bounded:
+        return BoundedInterpolator(k, {.trend = trend}).fit(rows.with_noise(variance));
+      case Method::vecchia:  // one short of all, so that the sparse path runs
+        return Vecchia(k, {.noise_variance = variance, .neighbours = n - 2, .trend = trend}).fit(rows);
+      case Method::compact:
+        break;
+    }
+    return CompactGaussianProcess(k, {.noise_variance = variance, .trend = trend}).fit(rows);
+  }
+
+  /// Means, and deviations where there are any, in the units of the unit problem.
+  [[nodiscard]] MatrixXd answers(const Model<Scalar>& model) const {
+    const Matrix<Scalar> Q = placed(on_lattice(9, 99));
+    Matrix<Scalar> both(Q.rows(), 2);
+    both << model.predict(Q), method == Method::bounded ? model.power_function(Q) : model.variance(Q).cwiseSqrt();
+    return both.template cast<double>() / height;
+  }
+};
+
+template <class Scalar>
+void check_invariances(const Case<Scalar>& problem, const MatrixXd& expected, double tolerance) {
+  Case<Scalar> moved = problem;
+  const bool is_single = std::is_same_v<Scalar, float>;
+  moved.offset = is_single ? 1024 : 1048576;
+  moved.length = is_single ? 0x1p-6 : 0x1p-30;
+  moved.height = is_single ? 0x1p8 : 0x1p40;
+  CHECK(relative_error(moved.answers(moved.fit()), expected) < tolerance);
+
+  // Vecchia's order breaks ties by the row's number, so it changes within its approximation.
+  const auto shuffled = problem.data(Random(problem.seed).subset(problem.n, problem.n), 3);
+  CHECK(relative_error(problem.answers(problem.fit(shuffled)), expected) <
+        (problem.method == Method::vecchia ? 0.05 : tolerance));
+
+  Case<Scalar> other = problem;
+  other.y = random_normal(problem.n, 1, 1000);
+  Case<Scalar> sum = problem;
+  sum.y = problem.y - 3 * other.y;
+  CHECK(relative_error(sum.answers(sum.fit()).col(0), expected.col(0) - 3 * other.answers(other.fit()).col(0)) <
+        tolerance);
+}
+
+TEMPLATE_TEST_CASE("units, order and splitting change nothing, and fits are linear", "[properties]", double, float) {
+  const double tolerance = 300 * default_tolerance<TestType>;  // the condition of these systems
+  for (const Method method : methods) {
+    for (std::uint64_t round = 0; round < 4; ++round) {
+      const Case<TestType> problem{method, 100 * round + static_cast<std::uint64_t>(method)};
+      CAPTURE(method, problem.seed, problem.kernel(), problem.operator_kind, problem.trend.degree);
+      const Model<TestType> model = problem.fit();
+      const MatrixXd answers = problem.answers(model);
+      check_invariances(problem, answers, tolerance);
+
+      std::stringstream file;
+      save(model, file);
+      CHECK(problem.answers(load<TestType>(file)) == answers);
+
+      const bool is_exact = method == Method::iterative || method == Method::bounded || method == Method::compact;
+      Case<TestType> twin = problem;
+      twin.method = method == Method::svgp ? Method::vfe : Method::dense;
+      if (is_exact || method == Method::svgp) CHECK(relative_error(answers, twin.answers(twin.fit())) < tolerance);
+    }
+  }
+}
+
+TEST_CASE("derivatives match differences, and variance falls with more data", "[properties]") {
+  const MatrixXd Q = 0.1 + 0.8 * random_uniform(7, 2, 5).array();
+  const Eigen::RowVector2d step(1e-5, 0);
+  for (const Method method : methods) {
+    for (std::uint64_t round = 4; round < 7; ++round) {
+      const Case<double> problem{method, 100 * round + static_cast<std::uint64_t>(method)};
+      CAPTURE(method, problem.seed, problem.kernel(), problem.operator_kind, problem.trend.degree);
+      const Model<double> model = problem.fit();
+      // Vecchia regresses a slope on its neighbours apart from the value, so the two agree only as it approximates.
+      const double slack = method == Method::vecchia ? 0.05 : 1e-6;
+      const VectorXd slopes = (model.predict(Q.rowwise() + step) - model.predict(Q.rowwise() - step)) / 2e-5;
+      CHECK(relative_error(model.predict(partial(0), Q), slopes) < slack);
+      if (method == Method::svgp || method == Method::bounded) continue;
+
+      const Model<double> fewer = problem.fit(problem.data(problem.first_rows(30)));
+      CHECK(model.power_function(Q).minCoeff() >= 0);
+      CHECK((model.power_function(Q) - fewer.power_function(Q)).maxCoeff() < slack);
+      const VectorXd rises = (model.variance(Q.rowwise() + step) - model.variance(Q.rowwise() - step)) / 2e-5;
+      CHECK(relative_error(model.variance_gradient(Q).col(0), rises) < 10 * slack);
+    }
+  }
+}
+
+TEST_CASE("95% intervals cover 95% of draws from the prior", "[properties]") {
+  constexpr Index draws = 300;
+  for (const Method method : {Method::dense, Method::iterative, Method::vecchia, Method::compact}) {
+    Case<double> problem{method, 700 + static_cast<std::uint64_t>(method)};
+    CAPTURE(method, problem.kernel(), problem.operator_kind);
+    const MatrixXd Q = random_uniform(10, 2, 1);
+    Rows<double> all = problem.data(problem.first_rows(problem.n)).rows();
+    all.append(Functionals<double>(SharedMatrix<double>::of(Q)));
+    MatrixXd covariance = gram_matrix(problem.kernel().node(), all, all);
+    covariance.diagonal().head(problem.n).array() += problem.noise;
+    const MatrixXd truth = covariance.llt().matrixL() * random_normal(all.size(), draws, 2);
+    const Model<double> model = problem.fit();
+    const Eigen::ArrayXd reach = 1.959964 * model.variance(Q).cwiseSqrt();
+    Index covered = 0;
+    for (Index k = 0; k < draws; ++k) {
+      covered += ((model.refit(truth.col(k).head(problem.n)).predict(Q) - truth.col(k).tail(10)).array().abs() < reach)
+                     .count();
+    }
+    // Four standard errors, if only half of the ten queries were independent.
+    CHECK(std::abs(static_cast<double>(covered) / (10 * draws) - 0.95) < 4 * std::sqrt(0.95 * 0.05 / (5 * draws)));
+  }
+}
+
+TEST_CASE("each call works or is refused with its reason", "[properties]") {
+  const auto among = [](Method method, std::initializer_list<Method> listed) {
+    return std::find(listed.begin(), listed.end(), method) != listed.end();
+  };
+  for (const Method method : methods) {
+    Case<double> problem{method, 1, /*kernel_kind=*/0};
+    CAPTURE(method);
+    const Model<double> model = problem.fit();
+    const MatrixXd Q = random_uniform(3, 2, 1);
+    const auto expect = [](const char* name, bool refused, const auto& call) {
+      const std::string message = message_of<InvalidInput>(call);
+      CAPTURE(name, message);
+      CHECK(message.empty() != refused);
+    };
+    const bool is_general = among(method, {Method::svgp, Method::bounded});
+    const bool has_inducing = among(method, {Method::nystrom, Method::fitc, Method::vfe, Method::svgp});
+    expect("sample", method == Method::bounded, [&] { (void)model.sample(Q, 2, 0); });
+    expect("covariance", method == Method::bounded, [&] { (void)model.covariance(Q); });
+    expect("likelihood", method == Method::bounded, [&] { (void)model.log_marginal_likelihood(); });
+    expect("leave_one_out", is_general || has_inducing, [&] { (void)model.leave_one_out(); });
+    expect("refit", is_general || has_inducing, [&] { (void)model.refit(problem.y); });
+    expect("update", is_general, [&] { (void)model.update(observe(Q, Q.col(0))); });
+    expect("error_bound", among(method, {Method::svgp, Method::vecchia}), [&] { (void)model.error_bound(Q, 1e6, 1); });
+    expect("spectral operator", true, [&] { (void)problem.fit(observe(fractional_laplacian(0.5), Q, Q.col(0))); });
+    expect("no rows", true, [&] { (void)problem.fit({}); });
+    expect("wrong dimension", true, [&] { (void)model.predict(Q.transpose()); });
+    expect("infinite query", true, [&] { (void)model.predict(Q / 0.0); });
+  }
+}
+
+}  // namespace mercer::test::properties
