@@ -5,8 +5,6 @@
 
 namespace mercer::benchmarks::sphere {
 
-constexpr Index size = 2048;
-
 Eigen::MatrixXd points(Index count) { return random_normal(count, 3, 1).rowwise().normalized(); }
 
 void count_entries(benchmark::State& state, Index entries) {
@@ -14,9 +12,9 @@ void count_entries(benchmark::State& state, Index entries) {
                              benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
 }
 
-/// Fills a matrix that already exists, so that page faults do not hide the differences.
+/// One tile on one thread, in the cache, so that the speed of memory does not hide the differences.
 void entries(benchmark::State& state, const AnyKernel<>& kernel, const Operator& op = identity()) {
-  const Rows<double> rows = place("benchmark", "X", op, SharedMatrix<double>(points(size)));
+  const Rows<double> rows = place("benchmark", "X", op, SharedMatrix<double>(points(tile_size)));
   Eigen::MatrixXd G = gram_matrix(kernel.node(), rows, rows);
   for ([[maybe_unused]] const auto turn : state) fill_gram<double>(kernel.node(), rows, rows, G);
   count_entries(state, G.size());

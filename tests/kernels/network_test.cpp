@@ -6,6 +6,7 @@
 #include <numbers>
 #include <vector>
 
+#include "support/kernel_laws.hpp"
 #include "support/test.hpp"
 
 namespace mercer::test::network {
@@ -47,6 +48,14 @@ TEST_CASE("ArcCosine and its derivatives are the integrals over the weights, als
   CHECK(relative_error(gram(ArcCosine({.degree = 2}), derivative(2), far, derivative(2), far),
                        MatrixXd::NullaryExpr(
                            3, 3, [&](Index i, Index j) { return expectation(2, 2, far(i), 2, far(j)); })) < 1e-13);
+}
+
+TEST_CASE("network kernels obey the laws", "[network]") {
+  check_kernel_laws(0, []<class S>(S) { return ArcCosine<S>({.degree = 0}); });
+  check_kernel_laws(1, []<class S>(S) { return ArcCosine<S>({.length_scale = {0.5, 1, 2}}); });
+  check_kernel_laws(2, []<class S>(S) { return ArcCosine<S>({.degree = 2, .length_scale = 0.7, .variance = 2}); });
+  check_kernel_laws(0, []<class S>(S) { return NeuralTangent<S>(); });
+  check_kernel_laws(2, []<class S>(S) { return NeuralTangent<S>({.degree = 4, .length_scale = {0.5, 1, 2}}); });
 }
 
 TEST_CASE("ArcCosine is right at every angle", "[network]") {

@@ -232,6 +232,9 @@ TEST_CASE("Funk-Hecke eigenvalues match closed forms", "[sphere]") {
   const Eigen::ArrayXd l = Eigen::ArrayXd::LinSpaced(40, 1, 40);
   CHECK(relative_error(funk_hecke(triangle, {.dimension = 2, .degree = 40}).by_degree.tail(40),
                        (1 - l.cos()) / (std::numbers::pi * l.square())) < 1e-12);
+  // A peak of width 1/√κ, whose values carry the rounding of t times κ: λ_0 = 1/2κ and λ_1 = λ_0 (1 − 1/κ).
+  const auto peak = [](double t) { return std::exp(1e9 * (t - 1)); };
+  CHECK(relative_error(funk_hecke(peak, {.degree = 1}).by_degree, column({5e-10, 5e-10})) < 1e-7);
   CHECK_ERROR(InvalidInput, "positive definite", funk_hecke([](double t) { return -t; }));
   CHECK_ERROR(InvalidInput, "finite", funk_hecke([](double t) { return std::log(t); }));
   CHECK_ERROR(InvalidInput, "dimension", funk_hecke(triangle, {.dimension = 1}));

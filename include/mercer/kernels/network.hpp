@@ -54,6 +54,16 @@ class NetworkNode final : public ClosedFormNode<Scalar> {
     add_angular_gradient<Scalar>(kernel_for(a, b), a, b, W, gradient);
   }
 
+  /// At the tip of a rough kernel the slope is taken as 0.
+  void add_point_gradient(const Functionals<Scalar>& a, const Functionals<Scalar>& b, const ConstMatrixRef<Scalar>& W,
+                          MatrixRef<double> gradient) const override {
+    Matrix<Scalar> slopes(a.size(), b.size());
+    for (Index axis = 0; axis < b.dimension(); ++axis) {
+      angular_tile<Scalar>(kernel_for(a, b), a, b.differentiated(axis), slopes);
+      gradient.col(axis) += slopes.cwiseProduct(W).colwise().sum().transpose().template cast<double>();
+    }
+  }
+
   void check(std::string_view call, const Functionals<Scalar>& rows, Index first_row) const override {
     ClosedFormNode<Scalar>::check(call, rows, first_row);
     // k(x, x) is below 1000 · variance · |x̃|^(2 · degree).
@@ -90,8 +100,8 @@ class NetworkNode final : public ClosedFormNode<Scalar> {
   }
 
   /// (π − θ)/π.
-  static const AngleTable& step_profile() {
-    static const AngleTable table(
+  static const AngleTable<double>& step_profile() {
+    static const AngleTable<double> table(
         [](const Angles& angles) -> Chunk<double> {
           return (1 + angles.sign) / 2 - angles.sign * (2 / std::numbers::pi) * (angles.chord / 2).asin();
         },
@@ -143,7 +153,7 @@ class NetworkNode final : public ClosedFormNode<Scalar> {
   int degree_;
   bool tangent_;  // a step has no slope, so its tangent kernel is that of the outer weights alone
   double variance_;
-  AngleTable values_;
+  AngleTable<double> values_;
   AngularKernel kernel_;
 };
 

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 #include <mercer/kernels/chunk.hpp>
+#include <mercer/kernels/polynomial_pieces.hpp>
 #include <numbers>
 #include <vector>
 
@@ -52,26 +53,13 @@ class OctaveTable {
       index[i] = (bits >> shift) - first;
       t(i) = std::bit_cast<T>((bits << (12 + piece_bits) >> 12) | one) - 1.5;
     }
-    // Whole pieces are loaded and transposed, which is much faster than gathering each coefficient.
-    Chunk<T> result;
-    for (Index start = 0; start < chunk_size; start += terms) {
-      Eigen::Matrix<T, terms, terms> block;
-      for (Index i = 0; i < terms; ++i) block.col(i) = pieces_[index[start + i]];
-      block.transposeInPlace();
-      Piece sum = block.col(terms - 1);
-      for (Index k = terms - 2; k >= 0; --k) sum = sum * t.template segment<terms>(start) + block.col(k).array();
-      result.template segment<terms>(start) = sum;
-    }
-    return result;
+    return evaluate_pieces(pieces_.data(), index, t);
   }
 
  private:
   static constexpr int piece_bits = 4;
   static constexpr int pieces = 1 << piece_bits;
-  static constexpr int terms = 8;
   static constexpr int samples = 21;  // Chebyshev points that determine a whole octave to rounding
-
-  using Piece = Eigen::Array<T, terms, 1>;  // coefficients of 1, t, t², ... for t in [−½, ½]
 
   static T node(int m, int count) { return std::cos(std::numbers::pi * (m + 0.5) / count); }
 
@@ -79,31 +67,25 @@ class OctaveTable {
   static std::vector<Piece> cardinal_pieces() {
     std::array<T, samples> nodes{};
     for (int m = 0; m < samples; ++m) nodes[m] = node(m, samples);
-    std::array<long double, terms> t{};
-    for (int k = 0; k < terms; ++k) t[k] = node(k, terms) / 2;
+    std::array<long double, piece_terms> t{};
+    for (int k = 0; k < piece_terms; ++k) t[k] = node(k, piece_terms) / 2;
     std::vector<Piece> result(std::size_t{pieces} * samples);
     for (int i = 0; i < pieces * samples; ++i) {
       const int p = i / samples;
       const int m = i % samples;
-      std::array<long double, terms> c{};
-      for (int k = 0; k < terms; ++k) {
+      std::array<long double, piece_terms> c{};
+      for (int k = 0; k < piece_terms; ++k) {
         const long double x = 2 * (p + 0.5L + t[k]) / pieces - 1;
         c[k] = 1;
         for (int n = 0; n < samples; ++n) c[k] *= n == m ? 1 : (x - nodes[n]) / (nodes[m] - nodes[n]);
       }
-      // Björck and Pereyra: divided differences, then from Newton's form to powers.
-      for (int level = 1; level < terms; ++level) {
-        for (int k = terms - 1; k >= level; --k) c[k] = (c[k] - c[k - 1]) / (t[k] - t[k - level]);
-      }
-      for (int level = terms - 2; level >= 0; --level) {
-        for (int k = level; k < terms - 1; ++k) c[k] -= t[level] * c[k + 1];
-      }
-      for (int k = 0; k < terms; ++k) result[i](k) = static_cast<T>(c[k]);
+      interpolate_piece(t, c);
+      for (int k = 0; k < piece_terms; ++k) result[i](k) = static_cast<T>(c[k]);
     }
     return result;
   }
 
-  std::vector<Piece> pieces_;
+  std::vector<Piece> pieces_;  // in t from −½ to ½
   T largest_ = 0;
 };
 

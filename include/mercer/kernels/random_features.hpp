@@ -66,12 +66,13 @@ struct ReluPower {
   int degree;
   bool pointwise;
 
-  [[nodiscard]] Chunk<double> operator()(const Chunk<double>& z, int order) const {
-    if (order > degree) return Chunk<double>::Zero();
+  template <class T>
+  [[nodiscard]] Chunk<T> operator()(const Chunk<T>& z, int order) const {
+    if (order > degree) return Chunk<T>::Zero();
     double factor = 1;
     for (int i = 0; i < order; ++i) factor *= degree - i;
-    if (order < degree) return factor * integer_power<double>(z.max(0.0), degree - order);
-    return factor * (z > 0).cast<double>();
+    if (order < degree) return factor * integer_power<T>(z.max(0.0), degree - order);
+    return factor * (z > 0).template cast<T>();
   }
 
   void check_order(std::string_view call, int order) const {
@@ -84,11 +85,12 @@ struct ReluPower {
 
 /// cos z, whose derivatives are shifts by a quarter turn. Eigen 3.4 does not vectorise its own.
 struct Cosine {
-  [[nodiscard]] Chunk<double> operator()(const Chunk<double>& z, int order) const {
-    const Chunk<double> turns = z * (std::numbers::inv_pi / 2) + 0.25 * order;
-    const Chunk<double> x = 2 * std::numbers::pi * (0.25 - (turns - turns.rint()).abs());  // cos z = sin x, |x| ≤ π/2
-    const Chunk<double> square = x.square();
-    Chunk<double> sum = Chunk<double>::Ones();
+  template <class T>
+  [[nodiscard]] Chunk<T> operator()(const Chunk<T>& z, int order) const {
+    const Chunk<T> turns = z * (std::numbers::inv_pi / 2) + 0.25 * order;
+    const Chunk<T> x = 2 * std::numbers::pi * (0.25 - (turns - turns.rint()).abs());  // cos z = sin x, |x| ≤ π/2
+    const Chunk<T> square = x.square();
+    Chunk<T> sum = Chunk<T>::Ones();
     for (int k = 20; k > 0; k -= 2) sum = 1 - (square * (1.0 / (k * (k + 1)))) * sum;
     return x * sum;
   }

@@ -12,6 +12,7 @@
 #include <mercer/linalg/gauss_legendre.hpp>
 #include <mercer/spectral/gegenbauer.hpp>
 #include <numbers>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -53,36 +54,25 @@ class FunkHeckeIntegral {
   /// The λ_l, and a bound on the error of each.
   [[nodiscard]] std::pair<Eigen::ArrayXd, Eigen::ArrayXd> run() const {
     // An even count puts an end at t = 0, where activations have their kink.
-    const double panels = 2 * std::ceil(1 + static_cast<double>(count_) / 16 + std::sqrt(dimension_) / 4);
-    std::vector<Panel> pending;
-    Eigen::ArrayXd sizes = Eigen::ArrayXd::Zero(count_);
-    for (int p = 0; p < panels; ++p) {
-      pending.push_back(integrate(p * std::numbers::pi / panels, std::numbers::pi / panels));
-      sizes += pending.back().sizes;
-    }
+    const double count = 2 * std::ceil(1 + static_cast<double>(count_) / 16 + std::sqrt(dimension_) / 4);
+    const double width = std::numbers::pi / count;
+    std::vector<Panel> panels;
+    for (int p = 1; p < count; ++p) panels.push_back(integrate(p * width, width));
+    // The first is cut into octaves, so that no peak at t = 1 is too narrow to be seen.
+    constexpr int octaves = 48;
+    for (int k = 1; k <= octaves; ++k) panels.push_back(integrate(std::ldexp(width, -k), std::ldexp(width, -k)));
+    panels.push_back(integrate(0, std::ldexp(width, -octaves)));
+
     // The roundings of g and of the angle, which P_l magnifies by l.
+    Eigen::ArrayXd allowed = Eigen::ArrayXd::Zero(count_);
+    for (const Panel& panel : panels) allowed += panel.sizes;
     const Eigen::ArrayXd degrees = Eigen::ArrayXd::LinSpaced(count_, 0, static_cast<double>(count_ - 1));
-    const Eigen::ArrayXd allowed =
-        sizes * (4 * machine_epsilon<Scalar> + machine_epsilon<double> * (degrees + static_cast<double>(dimension_)));
-    Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(count_);
-    double mass = 0;
-    for (Index step = 0; !pending.empty(); ++step) {
-      if (static_cast<double>(step) > panels + 20000) {
-        throw NumericalError("funk_hecke: the integrals did not converge. The kernel must be piecewise smooth in t.");
-      }
-      const Panel whole = std::move(pending.back());
-      pending.pop_back();
-      Panel left = integrate(whole.start, whole.width / 2);
-      Panel right = integrate(whole.start + whole.width / 2, whole.width / 2);
-      if (((left.sums + right.sums - whole.sums).abs() <= allowed).all()) {
-        sums += left.sums + right.sums;
-        mass += left.mass + right.mass;
-      } else {
-        pending.push_back(std::move(left));
-        pending.push_back(std::move(right));
-      }
+    allowed *= 4 * machine_epsilon<Scalar> + machine_epsilon<double> * (degrees + static_cast<double>(dimension_));
+    // A steep g has far more noise than that, and no rule can do better than its values.
+    for (int attempt = 0; attempt < 4; ++attempt, allowed *= 100) {
+      if (const auto lambda = refined(panels, allowed)) return {*lambda, 4 * allowed / mass_of(panels)};
     }
-    return {sums / mass, 4 * allowed / mass};
+    throw NumericalError("funk_hecke: the integrals did not converge. The kernel must be piecewise smooth in t.");
   }
 
  private:
@@ -93,6 +83,32 @@ class FunkHeckeIntegral {
     Eigen::ArrayXd sums;   // for each l
     Eigen::ArrayXd sizes;  // the same with absolute values
   };
+
+  [[nodiscard]] static double mass_of(const std::vector<Panel>& panels) {
+    double mass = 0;
+    for (const Panel& panel : panels) mass += panel.mass;
+    return mass;
+  }
+
+  /// Halves each panel until that changes its sums by less than is allowed. Empty if that takes too long.
+  [[nodiscard]] std::optional<Eigen::ArrayXd> refined(std::vector<Panel> pending, const Eigen::ArrayXd& allowed) const {
+    const double mass = mass_of(pending);
+    Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(count_);
+    for (Index budget = std::ssize(pending) + 2000; !pending.empty(); --budget) {
+      if (budget == 0) return std::nullopt;
+      const Panel whole = std::move(pending.back());
+      pending.pop_back();
+      Panel left = integrate(whole.start, whole.width / 2);
+      Panel right = integrate(whole.start + whole.width / 2, whole.width / 2);
+      if (((left.sums + right.sums - whole.sums).abs() <= allowed).all()) {
+        sums += left.sums + right.sums;
+      } else {
+        pending.push_back(std::move(left));
+        pending.push_back(std::move(right));
+      }
+    }
+    return sums / mass;
+  }
 
   [[nodiscard]] Panel integrate(double start, double width) const {
     const Chunk<double> theta = start + width / 2 * (rule_.nodes.array() + 1);

@@ -30,13 +30,14 @@ inline void require_sphere_order(const Terms& terms) {
 
 /// Y_lm for m = −l, ..., l at a chunk of points: cos mφ for m ≥ 0 and sin |m|φ for m < 0, with no Condon-Shortley sign.
 /// Everything is a polynomial in x, y and z, so the poles are points like any other.
+template <class T>
 class Harmonics {
  public:
   /// Starts at degree 0. The points are scaled to length 1.
-  Harmonics(std::array<Chunk<double>, 3> points, int highest) : x_(std::move(points)), highest_(highest) {
-    const Chunk<double> norm = (x_[0].square() + x_[1].square() + x_[2].square()).sqrt();
-    for (Chunk<double>& coordinate : x_) coordinate /= norm;
-    sign_ = (x_[2] < 0).select(-1.0, Chunk<double>::Ones());
+  Harmonics(std::array<Chunk<T>, 3> points, int highest) : x_(std::move(points)), highest_(highest) {
+    const Chunk<T> norm = (x_[0].square() + x_[1].square() + x_[2].square()).sqrt();
+    for (Chunk<T>& coordinate : x_) coordinate /= norm;
+    sign_ = (x_[2] < 0).select(-1.0, Chunk<T>::Ones());
     gap_ = (x_[0].square() + x_[1].square()) / (1 + x_[2].abs());
     storage_.resize(Eigen::NoChange, 4 * row_size());
     value(0, 0).setOnes();
@@ -53,14 +54,14 @@ class Harmonics {
       const double ratio = std::sqrt(growth * (l + 1 + m) / (l + 1 - m));
       const double share = static_cast<double>(l - m) / (l + 1 + m);
       for (int order = -m; order <= m; order += std::max(2 * m, 1)) {
-        const Chunk<double> scaled = ratio * sign_ * value(l, order);
+        const Chunk<T> scaled = ratio * sign_ * value(l, order);
         difference(order) = (ratio * share) * sign_ * difference(order) - (1 + share) * gap_ * scaled;
         value(l + 1, order) = scaled + difference(order);
       }
     }
     // The new orders are the real and imaginary parts of (x + iy)^(l+1).
     const double ratio = l == 0 ? std::numbers::sqrt3 : std::sqrt((2 * l + 3.0) / (2 * l + 2));
-    const Chunk<double> sine = l == 0 ? Chunk<double>::Zero() : Chunk<double>(value(l, -l));
+    const Chunk<T> sine = l == 0 ? Chunk<T>::Zero() : Chunk<T>(value(l, -l));
     value(l + 1, l + 1) = ratio * (x_[0] * value(l, l) - x_[1] * sine);
     value(l + 1, -l - 1) = ratio * (x_[1] * value(l, l) + x_[0] * sine);
     difference(l + 1).setZero();
@@ -68,31 +69,29 @@ class Harmonics {
   }
 
   /// Up to two partial derivatives of Y_lm(x/|x|) = |x|⁻ˡ R_lm(x), at the present degree.
-  [[nodiscard]] Chunk<double> operator()(int m, std::span<const int> axes) const {
+  [[nodiscard]] Chunk<T> operator()(int m, std::span<const int> axes) const {
     const int l = degree_;
     if (axes.empty()) return value(l, m);
-    const Chunk<double>& first = x_[axes[0]];
+    const Chunk<T>& first = x_[axes[0]];
     if (axes.size() == 1) return solid(l, m, axes) - l * first * value(l, m);
-    const Chunk<double>& second = x_[axes[1]];
+    const Chunk<T>& second = x_[axes[1]];
     return solid(l, m, axes) - l * (first * solid(l, m, axes.last(1)) + second * solid(l, m, axes.first(1))) +
            l * ((l + 2) * first * second - (axes[0] == axes[1] ? 1 : 0)) * value(l, m);
   }
 
  private:
-  using Storage = Eigen::Array<double, chunk_size, Eigen::Dynamic>;  // three degrees in turn, then the differences
+  using Storage = Eigen::Array<T, chunk_size, Eigen::Dynamic>;  // three degrees in turn, then the differences
 
   [[nodiscard]] Index row_size() const { return 2 * highest_ + 1; }
-  [[nodiscard]] Storage::ColXpr value(int l, int m) { return storage_.col(l % 3 * row_size() + highest_ + m); }
-  [[nodiscard]] Storage::ColXpr difference(int m) { return storage_.col(3 * row_size() + highest_ + m); }
-  [[nodiscard]] Storage::ConstColXpr value(int l, int m) const {
-    return storage_.col(l % 3 * row_size() + highest_ + m);
-  }
+  [[nodiscard]] typename Storage::ColXpr value(int l, int m) { return storage_.col(l % 3 * row_size() + highest_ + m); }
+  [[nodiscard]] typename Storage::ColXpr difference(int m) { return storage_.col(3 * row_size() + highest_ + m); }
+  [[nodiscard]] Chunk<T> value(int l, int m) const { return storage_.col(l % 3 * row_size() + highest_ + m); }
 
   /// Derivatives of the homogeneous polynomial R_lm. ∂/∂z keeps the order, and ∂/∂x ± i ∂/∂y raise and lower it.
   // NOLINTNEXTLINE(misc-no-recursion): once for each axis.
-  [[nodiscard]] Chunk<double> solid(int l, int m, std::span<const int> axes) const {
+  [[nodiscard]] Chunk<T> solid(int l, int m, std::span<const int> axes) const {
     const int k = std::abs(m);
-    if (k > l || l < std::ssize(axes)) return Chunk<double>::Zero();
+    if (k > l || l < std::ssize(axes)) return Chunk<T>::Zero();
     if (axes.empty()) return value(l, m);
     const std::span<const int> rest = axes.subspan(1);
     const double scale = (2 * l + 1.0) / (2 * l - 1);
@@ -100,17 +99,17 @@ class Harmonics {
     const bool along_y = axes[0] == 1;
     const int kind = (m < 0) != along_y ? -1 : 1;  // ∂/∂y exchanges sines and cosines
     const double up = -std::sqrt(scale * (l - k) * (l - k - 1) / (k == 0 ? 2 : 4));
-    Chunk<double> sum = up * solid(l - 1, kind * (k + 1), rest);
+    Chunk<T> sum = up * solid(l - 1, kind * (k + 1), rest);
     if (k > 1 || (k == 1 && kind == 1)) {
       const double down = std::sqrt(scale * (l + k) * (l + k - 1) / (k == 1 ? 2 : 4));
       sum += (along_y ? -down : down) * solid(l - 1, kind * (k - 1), rest);
     }
-    return along_y && m < 0 ? Chunk<double>(-sum) : sum;
+    return along_y && m < 0 ? Chunk<T>(-sum) : sum;
   }
 
-  std::array<Chunk<double>, 3> x_;
-  Chunk<double> sign_;  // of z
-  Chunk<double> gap_;   // 1 − |z|
+  std::array<Chunk<T>, 3> x_;
+  Chunk<T> sign_;  // of z
+  Chunk<T> gap_;   // 1 − |z|
   Storage storage_;
   int highest_;
   int degree_ = 0;

@@ -101,7 +101,7 @@ class SphereBasis final : public Basis<Scalar> {
     std::vector<Chunk<double>> weights(terms.size());
     pack_rows(rows.points(), row, points.data());
     pack_rows(rows.coefficients(), row, coefficients.data());
-    Harmonics harmonics(points, degree_of(modes[order.back()]));
+    Harmonics<double> harmonics(points, degree_of(modes[order.back()]));
     Index end_of_degree = 0;
     for (const Index column : order) {
       if (modes[column] >= end_of_degree) {

@@ -18,6 +18,7 @@
 namespace mercer::detail {
 
 /// Σ c_l P_l(t) and its derivatives, each tabulated on first use, so that a value costs the same at any degree.
+template <class T>
 class LegendreSeries {
  public:
   explicit LegendreSeries(Eigen::VectorXd coefficients) : coefficients_(std::move(coefficients)) {}
@@ -26,16 +27,16 @@ class LegendreSeries {
 
   /// Borrows the series.
   [[nodiscard]] AngularKernel kernel() const {
-    return {[this](const Angles& angles, int last, Chunk<double>* g) { evaluate(angles, last, g); }};
+    return {[this](const Angles& angles, int last, Chunk<T>* g) { evaluate(angles, last, g); }};
   }
 
  private:
-  [[gnu::flatten]] void evaluate(const Angles& angles, int last, Chunk<double>* g) const {
+  [[gnu::flatten]] void evaluate(const Angles& angles, int last, Chunk<T>* g) const {
     for (int j = 0; j <= last; ++j) g[j] = tables_[j].get([&] { return tabulate(j); })(angles);
   }
 
   /// The derivative of order j of P_l is its value at 1 times the polynomial of degree l − j in dimension 3 + 2j.
-  [[nodiscard, gnu::noinline]] AngleTable tabulate(int j) const {
+  [[nodiscard, gnu::noinline]] AngleTable<T> tabulate(int j) const {
     std::vector<double> terms;
     double size = 0;
     double moment = 0;  // a term's error in the table goes as the eighth power of its degree
@@ -49,16 +50,16 @@ class LegendreSeries {
     if (!(size < infinite)) throw NumericalError("SpectralKernel: the kernel overflows. Scale down the decay.");
     for (Index l = 0; l < std::ssize(terms) && size > 0; ++l) moment += std::abs(terms[l]) / size * std::pow(l + j, 8);
     const auto sum = [&](const Angles& angles) {
-      Chunk<double> total = Chunk<double>::Zero();
+      Chunk<T> total = Chunk<T>::Zero();
       for_each_gegenbauer(angles, 3 + 2 * j, std::ssize(terms),
-                          [&](Index l, const Chunk<double>& value) { total += terms[l] * value; });
+                          [&](Index l, const Chunk<T>& value) { total += terms[l] * value; });
       return total;
     };
     return {sum, std::pow(moment, 0.125)};
   }
 
   Eigen::VectorXd coefficients_;
-  std::array<Lazy<AngleTable>, 2 * max_sphere_order + 1> tables_;
+  std::array<Lazy<AngleTable<T>>, 2 * max_sphere_order + 1> tables_;
 };
 
 /// For a spectrum with one eigenvalue for each degree.
@@ -108,14 +109,14 @@ class ZonalTiles final : public FastTiles<Scalar> {
   }
 
   /// Keeps the series of the last few pairs of operators.
-  [[nodiscard]] std::shared_ptr<const LegendreSeries> series(const Eigen::VectorXd& coefficients) const {
+  [[nodiscard]] std::shared_ptr<const LegendreSeries<double>> series(const Eigen::VectorXd& coefficients) const {
     constexpr std::size_t capacity = 64;
     const std::scoped_lock lock(mutex_);
     for (const auto& known : recent_) {
       if (known->coefficients() == coefficients) return known;
     }
     if (recent_.size() == capacity) recent_.pop_back();
-    return recent_.emplace_front(std::make_shared<const LegendreSeries>(coefficients));
+    return recent_.emplace_front(std::make_shared<const LegendreSeries<double>>(coefficients));
   }
 
   template <class Fill>
@@ -136,9 +137,9 @@ class ZonalTiles final : public FastTiles<Scalar> {
     }
   }
 
-  LegendreSeries plain_;
+  LegendreSeries<double> plain_;
   mutable std::mutex mutex_;
-  mutable std::deque<std::shared_ptr<const LegendreSeries>> recent_;
+  mutable std::deque<std::shared_ptr<const LegendreSeries<double>>> recent_;
 };
 
 }  // namespace mercer::detail
