@@ -34,7 +34,7 @@ template <class Scalar>
 
 /// The distinct points of some rows, and a scaffold in the gaps between them, in one maximin order.
 template <class Scalar>
-struct Sites {
+struct Places {
   Sequence<Scalar> values = {};
   Indices of_row = {};  ///< The position of each row's point.
 };
@@ -86,9 +86,9 @@ Functionals<Scalar> scaffold_values(const KernelNode<Scalar>& kernel, const Metr
 }  // namespace detail
 
 template <class Scalar>
-[[nodiscard]] Sites<Scalar> ordered_sites(const KernelNode<Scalar>& kernel, const Metric& metric,
-                                          const Rows<Scalar>& rows) {
-  Sites<Scalar> sites;
+[[nodiscard]] Places<Scalar> ordered_sites(const KernelNode<Scalar>& kernel, const Metric& metric,
+                                           const Rows<Scalar>& rows) {
+  Places<Scalar> sites;
   Sequence<Scalar>& values = sites.values;
   values.rows = Functionals<Scalar>(SharedMatrix<Scalar>(detail::distinct_points(rows.points(), sites.of_row)));
   values.rows.append(detail::scaffold_values(kernel, metric, metric.coordinates(values.rows)));
@@ -107,7 +107,7 @@ MERCER_PRECOMPILE(ordered_sites);
 /// often the block has had the point before; then in the order of the sites. Sharing that with the latent field makes
 /// the two factors err alike, which saves iterations.
 template <class Scalar>
-[[nodiscard]] Sequence<Scalar> observed_sequence(const Sites<Scalar>& sites, const Rows<Scalar>& rows,
+[[nodiscard]] Sequence<Scalar> observed_sequence(const Places<Scalar>& sites, const Rows<Scalar>& rows,
                                                  const Indices& active) {
   std::vector<std::pair<Index, Index>> seen(sites.values.size(), {-1, 0});  // in which block, and how often
   std::vector<std::tuple<bool, Index, Index, Index>> keys;
@@ -132,7 +132,7 @@ MERCER_PRECOMPILE(observed_sequence);
 /// The noise-free field: its values at the sites, and then the observed rows that are not plain values. Sets `node_of`
 /// for each observed position.
 template <class Scalar>
-[[nodiscard]] Sequence<Scalar> latent_sequence(const Sites<Scalar>& sites, const Sequence<Scalar>& observed,
+[[nodiscard]] Sequence<Scalar> latent_sequence(const Places<Scalar>& sites, const Sequence<Scalar>& observed,
                                                Indices& node_of) {
   Sequence<Scalar> latent = sites.values;
   Indices copy_of(observed.rows.size(), -1);

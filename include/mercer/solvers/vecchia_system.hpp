@@ -165,7 +165,7 @@ template <class Scalar>
             exact->deviation.template cast<double>()};
 
   report_progress(progress, "factoring", 0);
-  const Sites<Scalar> sites = ordered_sites(kernel, system.metric, exact->rows);
+  const Places<Scalar> sites = ordered_sites(kernel, system.metric, exact->rows);
   system.observed = observed_sequence(sites, exact->rows, exact->active);
   system.observed.noise = exact->noise.template cast<double>();
   Eigen::VectorXi unresolved;
