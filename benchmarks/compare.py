@@ -1,6 +1,7 @@
 """Prints a Markdown table of mercer against the fastest peer that agrees with it. Progress goes to stderr."""
 
 import argparse
+import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -9,8 +10,9 @@ from pathlib import Path
 from comparison.contestant import ContestantError, Timing, started
 from comparison.exchange import write_inputs
 from comparison.job import Job, Peer, job_names, load_job, thread_count
+from comparison.plot import draw_scaling
 
-COLUMNS = ("job", "size", "mercer", "fastest peer", "ratio", "peak memory (mercer / peer)")
+COLUMNS = ("job", "size", "mercer", "fastest peer", "ratio", "memory, mercer / peer", "share of peak rate")
 
 
 def remark(text: str) -> None:
@@ -41,14 +43,22 @@ def chosen_peers(job: Job, arguments: argparse.Namespace) -> list[Peer]:
     return [peer for peer in job.peers if arguments.peers is None or peer.name in arguments.peers]
 
 
-def compare(name: str, size: int, folder: Path, arguments: argparse.Namespace) -> bool:
-    """Prints one row. Fails if peers were tried and none agreed."""
+def share_of_peak(job: Job, size: int, ours: Timing, program: Path) -> str:
+    if job.operations is None:
+        return ""
+    peak = float(subprocess.check_output([program, "--peak"]))
+    return f"{job.operations(size) / ours.seconds / peak:.0%} of {peak / 1e9:.0f} GFLOP/s"
+
+
+def compare(name: str, size: int, folder: Path, arguments: argparse.Namespace) -> tuple[list[Timing], bool]:
+    """Prints one row. Returns the timings, and False if peers were tried and none agreed."""
     job = load_job(name)
     inputs = job.inputs(size)
     write_inputs(folder, inputs)
-    with started("mercer", [(arguments.programs / name).resolve(), folder, *inputs], folder) as mercer:
-        answer = mercer.answer()
-        ours = mercer.time(arguments.repeats)
+    program = (arguments.programs / name).resolve()
+    with started("mercer", [program, folder, *inputs], folder) as mercer:
+        answer, warm_up = mercer.answer()
+        ours = mercer.time(arguments.repeats, warm_up)
     remark(f"{name}, {size:,}: mercer {ours.seconds:.3g} s")
 
     peers = [peer for peer in chosen_peers(job, arguments) if size <= peer.largest_size]
@@ -57,17 +67,18 @@ def compare(name: str, size: int, folder: Path, arguments: argparse.Namespace) -
         command = [sys.executable, "-m", "comparison.peer_process", name, peer.name, str(folder)]
         try:
             with started(peer.name, command, folder) as contestant:
-                gap = job.disagreement(answer, contestant.answer(), inputs)
+                theirs, warm_up = contestant.answer()
+                gap = job.disagreement(answer, theirs, inputs)
                 if gap <= job.tolerance:
-                    timings.append(contestant.time(arguments.repeats))
+                    timings.append(contestant.time(arguments.repeats, warm_up))
                     remark(f"  {peer.name} {timings[-1].seconds:.3g} s, and agrees to {gap:.1e}")
                 else:
                     remark(f"  {peer.name} is not timed: it differs by {gap:.1e}, beyond {job.tolerance:.1e}")
         except ContestantError as error:
             remark(f"  {error}")
     cells = result_cells(ours, timings, "none agrees" if peers else "none tried")
-    print(table_row([job.title, f"{size:,}", *cells]), flush=True)
-    return bool(timings) or not peers
+    print(table_row([job.title, f"{size:,}", *cells, share_of_peak(job, size, ours, program)]), flush=True)
+    return [ours, *timings], bool(timings) or not peers
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -76,6 +87,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--sizes", nargs="+", type=int, metavar="N", help="in place of each job's own")
     parser.add_argument("--peers", nargs="*", metavar="NAME", help="only these; with no name, mercer alone")
     parser.add_argument("--repeats", type=int, default=5, help="the best of at most this many runs counts")
+    parser.add_argument("--plot", type=Path, metavar="PNG", help="also draw time against size")
     parser.add_argument("--programs", type=Path, default=Path(), help="the folder of the jobs' built programs")
     parser.add_argument("--needs", type=Path, help="only write the chosen jobs and their packages to this folder")
     arguments = parser.parse_args()
@@ -87,7 +99,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def write_needs(arguments: argparse.Namespace) -> None:
     peers = [peer for name in arguments.jobs for peer in chosen_peers(load_job(name), arguments)]
-    packages = {"numpy"}.union(*(peer.packages for peer in peers))
+    packages = {"numpy"}.union(*(peer.packages for peer in peers), ["matplotlib"] if arguments.plot else [])
     (arguments.needs / "requirements.txt").write_text("\n".join(sorted(packages)) + "\n")
     (arguments.needs / "jobs.txt").write_text(";".join(arguments.jobs))
 
@@ -100,14 +112,20 @@ def main() -> int:
     remark(f"Each side has {thread_count()} threads.")
     print(table_row(COLUMNS), table_row(["---"] * len(COLUMNS)), sep="\n", flush=True)
     succeeded = True
+    curves: dict[str, dict[str, list[tuple[int, float]]]] = {}
     for name in arguments.jobs:
         for size in arguments.sizes or load_job(name).sizes:
             with tempfile.TemporaryDirectory() as folder:
                 try:
-                    succeeded &= compare(name, size, Path(folder), arguments)
+                    timings, agreed = compare(name, size, Path(folder), arguments)
                 except ContestantError as error:
                     remark(f"{name}, {size:,}: {error}")
-                    succeeded = False
+                    timings, agreed = [], False
+            succeeded &= agreed
+            for timing in timings:
+                curves.setdefault(load_job(name).title, {}).setdefault(timing.name, []).append((size, timing.seconds))
+    if arguments.plot:
+        draw_scaling(curves, arguments.plot)
     return 0 if succeeded else 1
 
 

@@ -4,6 +4,8 @@
 #include <Eigen/Cholesky>
 #include <mercer/mercer.hpp>
 
+#include "support/peak_rate.hpp"
+
 namespace mercer::benchmarks::dense {
 
 using Eigen::MatrixXd;
@@ -39,12 +41,14 @@ VectorXd weights_by_hand(const Data<double>& data) {
   return K.llt().solve(data.y);
 }
 
-/// The rate counts only the n³/3 operations of the factorisation.
+/// The share of the peak rate in double counts only the n³/3 operations of the factorisation.
 template <class Scalar>
 void dense_fit(benchmark::State& state) {
   const Data<Scalar> data(state);
   repeat(state, [&] { return data.process.fit(observe(data.X, data.y)); });
-  state.counters["flops"] = {std::pow(state.range(0), 3) / 3, benchmark::Counter::kIsIterationInvariantRate};
+  static const double peak = peak_rate();
+  state.counters["share_of_peak"] = {std::pow(state.range(0), 3) / 3 / peak,
+                                     benchmark::Counter::kIsIterationInvariantRate};
 }
 
 void dense_fit_by_hand(benchmark::State& state) {
@@ -76,22 +80,6 @@ void one_update(benchmark::State& state) {
   repeat(state, [&] { return model.update(observe(data.query, data.y.head(1))); });
 }
 
-/// The machine's limit: independent chains of multiply-adds in registers, on every thread.
-void peak_rate(benchmark::State& state) {
-  using Registers = Eigen::Array<double, 12 * std::max(EIGEN_MAX_ALIGN_BYTES, 16) / sizeof(double), 1>;
-  constexpr Index steps = 10'000'000;
-  repeat(state, [&] {
-    parallel_for(thread_count(), infinite, [](Index) {
-      Registers x = Registers::LinSpaced(0, 1);
-      for (Index step = 0; step < steps; ++step) x = x * 0.999 + 0.001;
-      benchmark::DoNotOptimize(x.sum());
-    });
-    return 0;
-  });
-  state.counters["flops"] = {2.0 * steps * Registers::SizeAtCompileTime * static_cast<double>(thread_count()),
-                             benchmark::Counter::kIsIterationInvariantRate};
-}
-
 BENCHMARK(dense_fit<double>)->Arg(20)->Arg(200)->Arg(2000)->Arg(5000)->Arg(10000)->UseRealTime();
 BENCHMARK(dense_fit<float>)->Arg(5000)->UseRealTime();
 BENCHMARK(dense_fit_by_hand)->Arg(20)->Arg(200)->Arg(2000)->UseRealTime();
@@ -99,6 +87,5 @@ BENCHMARK(one_prediction)->Arg(20)->Arg(2000)->UseRealTime();
 BENCHMARK(one_prediction_by_hand)->Arg(20)->Arg(2000)->UseRealTime();
 BENCHMARK(one_variance)->Arg(20)->Arg(2000)->UseRealTime();
 BENCHMARK(one_update)->Arg(200)->Arg(2000)->Arg(4000)->UseRealTime();
-BENCHMARK(peak_rate)->UseRealTime();
 
 }  // namespace mercer::benchmarks::dense

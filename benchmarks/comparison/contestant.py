@@ -14,6 +14,7 @@ from comparison.job import BENCHMARKS, Array, thread_count
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # these can hold a peer's BLAS to a narrower kernel
 ENOUGH_SECONDS = 5.0  # runs are not repeated once they add up to this
+LONG_SECONDS = 30.0  # beside a run this long, warming up costs nothing, so the first run counts
 
 
 class ContestantError(Exception):
@@ -35,13 +36,13 @@ class Contestant:
     process: "subprocess.Popen[bytes]"
     folder: Path
 
-    def answer(self) -> Array:
-        """Also serves as the warm-up, which pays for imports and just-in-time compilation."""
-        self._run()
-        return read_matrix(self.folder / "answer")
+    def answer(self) -> tuple[Array, float]:
+        """With its seconds. Also serves as the warm-up, which pays for imports and just-in-time compilation."""
+        seconds = self._run()
+        return read_matrix(self.folder / "answer"), seconds
 
-    def time(self, repeats: int) -> Timing:
-        times = [self._run()]
+    def time(self, repeats: int, warm_up: float) -> Timing:
+        times = [warm_up if warm_up > LONG_SECONDS else self._run()]
         while len(times) < repeats and sum(times) < ENOUGH_SECONDS:
             times.append(self._run())
         return Timing(self.name, min(times), self._peak_bytes())

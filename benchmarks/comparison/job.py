@@ -49,6 +49,7 @@ class Job:
     peers: Sequence[Peer]
     tolerance: float  # a peer whose disagreement is larger is not timed
     disagreement: Callable[[Array, Array, Inputs], float] = relative_difference
+    operations: Callable[[int], float] | None = None  # of the dense algebra at a size, where that is the limit
 
 
 def job_names() -> list[str]:

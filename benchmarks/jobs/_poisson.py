@@ -117,7 +117,7 @@ def poisson_job(dimension: int, modes: int, clustered: bool = False) -> Job:
     points = "clustered" if clustered else "uniform"
     return Job(
         title=f"Poisson in {dimension}-D, {modes} modes an axis, {points} points, 100,000 predictions",
-        sizes=[10_000_000],
+        sizes=[10_000_000] if clustered else [100_000, 1_000_000, 10_000_000],
         inputs=partial(inputs, dimension=dimension, modes=modes, clustered=clustered),
         peers=[
             Peer("FINUFFT", partial(solve, finufft_library), ["finufft", "scipy"]),

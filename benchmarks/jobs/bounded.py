@@ -21,7 +21,7 @@ def with_libsvm(x: Array, y: Array, queries: Array, length: float, epsilon: floa
 
 JOB = Job(
     title="Smoothest function within ε of the data",
-    sizes=[20_000],
+    sizes=[2000, 20_000],
     inputs=inputs,
     peers=[Peer("libsvm", with_libsvm, ["scikit-learn"])],
     tolerance=1e-3,  # libsvm keeps its kernel entries in single precision

@@ -45,12 +45,13 @@ def with_gpytorch(x: Array, y: Array, queries: Array, length: float, noise: floa
 
 JOB = Job(
     title="Matérn GP, mean and variance at 2,000 points",
-    sizes=[2000, 5000, 10_000],
+    sizes=[200, 2000, 5000, 10_000],
     inputs=inputs,
     peers=[
         Peer("SciPy", with_scipy, ["scipy"]),
         Peer("scikit-learn", with_scikit_learn, ["scikit-learn"]),
-        Peer("GPyTorch", with_gpytorch, ["gpytorch"]),
+        Peer("GPyTorch", with_gpytorch, ["gpytorch"], 2000),
     ],
     tolerance=1e-7,
+    operations=lambda n: n**3 / 3 + 2000 * n**2,
 )

@@ -21,7 +21,7 @@ def with_keops(x: Array, v: Array, length: float) -> Array:
 
 JOB = Job(
     title="Matrix-free Matérn product, 8 inputs",
-    sizes=[36_000],
+    sizes=[3600, 36_000],
     inputs=inputs,
     peers=[Peer("KeOps", with_keops, ["pykeops"])],
     tolerance=1e-10,

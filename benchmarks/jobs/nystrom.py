@@ -49,8 +49,9 @@ def with_gpytorch(x: Array, y: Array, queries: Array, inducing: Array, length: f
 
 JOB = Job(
     title="Nyström, 1,000 inducing points, mean at 2,000 points",
-    sizes=[50_000, 200_000],
+    sizes=[20_000, 200_000],
     inputs=inputs,
     peers=[Peer("SciPy", with_scipy, ["scipy"]), Peer("GPyTorch", with_gpytorch, ["gpytorch"], 50_000)],
     tolerance=1e-6,
+    operations=lambda n: 2 * n * 1000**2,
 )

@@ -22,7 +22,7 @@ def with_scipy(x: Array, y: Array, queries: Array) -> Any:
 
 JOB = Job(
     title="Thin-plate spline, 10⁵ predictions",
-    sizes=[4000],
+    sizes=[400, 4000],
     inputs=inputs,
     peers=[Peer("SciPy", with_scipy, ["scipy"])],
     tolerance=1e-7,

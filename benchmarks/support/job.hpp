@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "support/main.hpp"
+#include "support/peak_rate.hpp"
 
 namespace mercer::benchmarks {
 
@@ -62,9 +63,14 @@ class Inputs {
 };
 
 /// The main of a job: `PROGRAM FOLDER INPUT...`. Each line on stdin runs it, and is answered by the seconds taken.
+/// `PROGRAM --peak` prints the machine's peak rate.
 inline int run_job(int argc, char** argv, const std::function<Eigen::MatrixXd(const Inputs&)>& job) {
   return examples::run_guarded([&] {
     if (argc < 2) throw InvalidInput("Start this program through `benchmarks/run compare`.");
+    if (std::string_view(argv[1]) == "--peak") {
+      std::cout << peak_rate() << '\n';
+      return;
+    }
     const std::string folder = join_text(argv[1], "/");
     Inputs inputs;
     for (int k = 2; k < argc; ++k) inputs.add(argv[k], detail::read_matrix(folder + argv[k] + ".input"));
