@@ -3,6 +3,7 @@
 
 #include <limits>
 #include <mercer/kernels/any_kernel.hpp>
+#include <mercer/kernels/logarithm.hpp>
 #include <mercer/kernels/radial_node.hpp>
 
 namespace mercer {
@@ -20,7 +21,11 @@ class PolyharmonicProfile final : public RadialProfile<Scalar> {
 
   [[gnu::flatten]] void values(std::span<Chunk<Scalar>> s, Scalar variance) const override {
     const auto scale = static_cast<Scalar>(sign_ * variance);
-    for (Chunk<Scalar>& x : s) x = scale * integer_power(x, degree_ / 2) * odd_part(x);
+    if (degree_ / 2 == 1) {  // thin-plate and cubic, in a loop that stays in registers
+      for (Chunk<Scalar>& x : s) x *= scale * odd_part(x);
+    } else {
+      for (Chunk<Scalar>& x : s) x = scale * integer_power(x, degree_ / 2) * odd_part(x);
+    }
   }
 
   void derivatives(const Chunk<double>& s, int first, int last, Chunk<double>* g) const override {
@@ -44,7 +49,7 @@ class PolyharmonicProfile final : public RadialProfile<Scalar> {
   template <class T>
   [[nodiscard]] Chunk<T> odd_part(const Chunk<T>& s) const {
     if (degree_ % 2 == 1) return s.sqrt();
-    return T(0.5) * s.max(std::numeric_limits<T>::min()).log();
+    return T(0.5) * logarithm<T>(s.max(std::numeric_limits<T>::min()));
   }
 
   int degree_;
