@@ -1,5 +1,6 @@
 #include <boost/math/special_functions/bessel.hpp>
 #include <mercer/kernels/matern.hpp>
+#include <mercer/kernels/radial_kernel.hpp>
 #include <mercer/kernels/splines.hpp>
 #include <mercer/kernels/squared_exponential.hpp>
 
@@ -88,6 +89,17 @@ TEST_CASE("a thin plate has a slope, but no variance of it", "[kernels][F9][F29]
   const VectorXd slope = r.unaryExpr([](double x) { return x == 0 ? 0 : x * (2 * std::log(x) + 1); });
   CHECK(relative_error(gram(ThinPlate(), partial(0), r, identity(), column({0})), slope) < 1e-14);
   CHECK_ERROR(InvalidInput, "smooth", gram(ThinPlate(), partial(0), r, partial(0), r));
+}
+
+TEST_CASE("a profile with a special case at 0 gives values, and no wrong derivatives", "[kernels][F7]") {
+  const RadialKernel sinc([](auto r) -> decltype(r) {
+    using std::sin;
+    if (r == 0) return 1;
+    return sin(r) / r;
+  });
+  const VectorXd x = column({0, 2});
+  CHECK(relative_error(sinc(x, column({0})), column({1, std::sin(2) / 2})) < 1e-15);
+  CHECK_ERROR(InvalidInput, "smooth", gram(sinc, partial(0), x, partial(0), x));
 }
 
 }  // namespace mercer::test::radial_engine

@@ -43,6 +43,8 @@ struct SeriesAtZero {
       coefficients.push_back(vanishes ? 0 : series[k]);
     }
     smoothness = std::min(smoothness, static_cast<double>(coefficients.size()));
+    // A special case, as in `r == 0 ? 1 : sin(r) / r`, has a constant series that says nothing about the profile.
+    if (rate == 0 && profile.values(0.1) != coefficients[0]) smoothness = 1;
     for (int octave = -40; octave <= 0 && rate > 0; ++octave) {
       const double r = std::ldexp(1 / rate, octave);
       if (!(std::abs(derivative(r, 0) - profile.values(r)) <= 1e-14 * coefficients[0])) break;
