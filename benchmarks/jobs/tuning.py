@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 
 from comparison.job import Array, Inputs, Job, Peer
-from jobs._matern import gpytorch_model
+from jobs._matern import gpytorch_model, matern
 
 FIRST_NOISE = 0.1
 
 
 def inputs(size: int) -> Inputs:
-    """Standardised values, as the peers' default starts assume, of a function that varies more along later axes."""
+    """A noisy draw from the model itself, so that the optimum lies well within the peers' default bounds."""
     random = np.random.default_rng(0)
     x = random.random((size, 7))
-    y = np.sin(x * np.arange(1, 8)).sum(axis=1) + x[:, 0] * x[:, 1] + 0.1 * random.standard_normal(size)
+    scaled = x / np.geomspace(0.5, 4, 7)
+    y = np.linalg.cholesky(matern(scaled, scaled, 1) + 0.01 * np.eye(size)) @ random.standard_normal(size)
     return {"x": x, "y": (y - y.mean()) / y.std()}
 
 

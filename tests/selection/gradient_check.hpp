@@ -15,7 +15,7 @@ namespace mercer::test {
 using Score = std::function<double(const AnyKernel<double>&, double)>;
 
 /// The derivative at 0, to fourth order.
-inline double difference(const std::function<double(double)>& f, double h = 1e-3) {
+inline double difference(const std::function<double(double)>& f, double h = 2.5e-4) {
   return (8 * (f(h) - f(-h)) - (f(2 * h) - f(-2 * h))) / (12 * h);
 }
 
@@ -39,7 +39,7 @@ inline Eigen::VectorXd gradient_of(const Evaluation& evaluation) {
   return gradient;
 }
 
-/// Differences with a step of 1e-3 are good to about 1e-9 of the score's size; a table of Bessel functions to 1e-6.
+/// Differences are good to about 1e-7: rounding limits them for most parameters, and truncation for a period.
 inline void check_objective(Objective<double>& objective, const Score& score, const AnyKernel<double>& kernel,
                             double noise) {
   CAPTURE(kernel);

@@ -25,6 +25,7 @@ struct Slot {
   Role role = Role::variance;
   Indices columns = {};  ///< The columns of the points that it acts on.
   double value = 0;
+  double power = 1;  ///< A variance enters the kernel to this power, which is not 1 inside Matern::power.
 
   [[nodiscard]] std::string owner() const { return ordinal > 0 ? join_text(kernel, '#', ordinal) : kernel; }
 
@@ -45,7 +46,7 @@ class ParameterList {
       : description_(std::move(description)) {
     Indices columns(dimension);
     std::iota(columns.begin(), columns.end(), 0);
-    collect(description_, columns);
+    collect(description_, columns, 1);
     for (Slot& slot : slots_) {
       const auto first = owners_.begin();
       if (std::count(first, owners_.end(), slot.kernel) == 1) continue;
@@ -104,12 +105,13 @@ class ParameterList {
   }
 
  private:
-  void collect(const Description& description, Indices columns) {
+  void collect(const Description& description, Indices columns, double power) {
     const Index part = part_count();
     const auto tunable = [](const Field& field) { return field.role != Role::structure; };
     if (std::any_of(description.fields.begin(), description.fields.end(), tunable)) owners_.push_back(description.name);
     for (const Field& field : description.fields) {
       const Index count = field.value.size();
+      if (field.name == "beta") power *= field.value[0];
       if (field.name == "columns") {
         Indices chosen;
         for (const double column : field.value.values()) {
@@ -120,10 +122,10 @@ class ParameterList {
       for (Index axis = 0; axis < count && tunable(field); ++axis) {
         const bool own_column = count > 1 && count == std::ssize(columns);
         slots_.push_back({description.name, 0, part, field.name, count > 1 ? join_text('[', axis, ']') : "", field.role,
-                          own_column ? Indices{columns[axis]} : columns, field.value[axis]});
+                          own_column ? Indices{columns[axis]} : columns, field.value[axis], power});
       }
     }
-    for (const Description& inner : description.parts) collect(inner, columns);
+    for (const Description& inner : description.parts) collect(inner, columns, power);
   }
 
   static void assign(Description& description, const double*& next) {

@@ -101,7 +101,7 @@ class SearchSpace {
   /// The values after an evaluation has found the best scale.
   [[nodiscard]] Eigen::VectorXd rescaled(Eigen::VectorXd values, double scale) const {
     if (!rescales_) return values;
-    for (const Index p : amplitudes_) values(p) *= scale;
+    for (const Index p : amplitudes_) values(p) *= std::pow(scale, 1 / list_[p].power);
     if (!fixed_[list_.noise()]) values(list_.noise()) *= scale;
     return values;
   }

@@ -34,6 +34,9 @@ class Starts {
     for (Index k = 0; k < count; ++k) {
       starts[k] = space_.within_bounds(with_noise(balanced(starts[k]), 0.2 * std::pow(0.02, rung(k, count))));
     }
+    // The terms of a composite kernel are often given sensible lengths, but no variances.
+    if (count > 0 && list_.part_count() > 1)
+      starts.push_back(space_.within_bounds(with_noise(balanced(current()), 0.01)));
     return starts;
   }
 
@@ -104,7 +107,7 @@ class Starts {
       Evaluation sizes{.kernel = Eigen::VectorXd::Zero(list_.noise())};
       add_gram_gradient<Scalar>(space_.trial(values), rows, rows, W, sizes.kernel);
       const double factor = total / static_cast<double>(variances.size()) / std::abs(space_.gradient(sizes)(p));
-      if (factor > 0 && factor < infinite) values(p) *= factor;
+      if (factor > 0 && factor < infinite) values(p) *= std::pow(factor, 1 / list_[p].power);
     }
     return values;
   }
