@@ -102,7 +102,8 @@ std::map<std::string, Model<S>> posteriors(Index n) {
   const GaussianProcess gp(matern, {.noise_variance = 0.1, .trend = Trend::linear});
   const SobolevRidge ridge(box, {.gamma = 1e-3, .trend = Trend::linear, .solver = Solver::spectral});
   auto sums = ridge.accumulator();
-  sums.add(sampled<S>(40 * n, 5) + sampled<S>(40 * n, 6, laplacian()).with_noise(50.0));
+  constexpr Index many = 21000;  // enough for the fast transform, and so for moments, with as few as 9 modes
+  sums.add(sampled<S>(many, 5) + sampled<S>(many, 6, laplacian()).with_noise(50.0) + sampled<S>(40 * n, 7));
   const LowRankOptions low{.noise_variance = 0.1, .rank = 6, .trend = Trend::constant};
   const Operator fractional = SpectralOperator(symbol) + 0.1 * fractional_laplacian(0.3);
   const SpectralKernel<S> decayed(Torus({0, 0}, {1, 1}), decay, {.modes = 2});
@@ -129,6 +130,12 @@ std::map<std::string, Model<S>> posteriors(Index n) {
       {"nystrom", Nystrom(matern, low).fit(data)},
       {"fitc", Fitc(matern, low).fit(mixed)},
       {"vfe", Vfe(matern, low).fit(data)},
+      {"svgp", Svgp(matern, Gaussian{0.1}, {.rank = 6}).fit(data)},
+      {"bernoulli", Svgp(matern, Bernoulli{}, {.rank = 6}).fit(observe(X, data.values().array().sign()))},
+      {"stationary",
+       GaussianProcess(SquaredExponential<S>(),
+                       {.noise_variance = 0.1, .trend = Trend::constant, .solver = Solver::spectral, .tolerance = 1e-4})
+           .fit(sampled<S>(40 * n, 5, identity(), 1))},
       {"bounded", BoundedInterpolator(matern, {.trend = Trend::constant})
                       .fit(within(X, data.values(), 0.1) + between(points<S>(4, 2, 9), 0.9, infinite))},
       {"bounded, inactive", BoundedInterpolator(matern).fit(between(X, -1, 1))},
@@ -139,7 +146,7 @@ std::map<std::string, Model<S>> posteriors(Index n) {
                                       {.noise_variance = 0.1, .trend = Trend::known(mean), .solver = Solver::spectral})
                           .fit(data)},
       {"symbol", SobolevRidge(decayed, {.beta = 0.8, .gamma = 1e-2, .solver = Solver::spectral})
-                     .fit(sampled<S>(40 * n, 5, fractional))},
+                     .fit(sampled<S>(many, 5, fractional))},
       {"symbol, dense",
        SobolevRidge(decayed, {.gamma = 1e-2, .solver = Solver::dense}).fit(sampled<S>(n, 5, fractional))},
   };

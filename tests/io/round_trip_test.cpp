@@ -17,7 +17,7 @@ void check_round_trips(const std::map<std::string, Model<Scalar>>& models) {
       CAPTURE(expected.first);
       CHECK(found.at(expected.first) == expected.second);
     }
-    CHECK(found.at("predict").find("0x") != std::string::npos);
+    CHECK(found.at(named.first == "unseen" ? "slope" : "predict").find("0x") != std::string::npos);
     CHECK((bytes_of(loaded) == bytes));
   }
 }
@@ -34,8 +34,10 @@ TEST_CASE("arrays of many tiles give the same bits after loading", "[io]") {
   const Matern matern({.nu = 1.5, .length_scale = 0.2});
   const SpectralKernel box(DirichletBox({0, 0}, {1, 1}), SobolevDecay{.order = 3}, {.modes = 26});
   check_round_trips<double>({
-      {"dense", GaussianProcess(matern, {.noise_variance = 0.1}).fit(sampled<double>(601, 1))},
-      {"vecchia", Vecchia(matern, {.noise_variance = 0.1, .neighbours = 20}).fit(sampled<double>(2001, 1))},
+      {"dense", GaussianProcess(matern, {.noise_variance = 0.1}).fit(sampled<double>(301, 1))},
+      {"vecchia", Vecchia(matern, {.noise_variance = 0.1, .neighbours = 20}).fit(sampled<double>(801, 1))},
+      {"stationary",
+       GaussianProcess(SquaredExponential<>{}, {.noise_variance = 0.1}).fit(sampled<double>(2500, 1, identity(), 1))},
       {"spectral", SobolevRidge(box).fit(sampled<double>(20001, 1))},
   });
 }

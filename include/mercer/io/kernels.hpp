@@ -104,6 +104,9 @@ class KernelTransfer {
     if (name == "SpectralKernel") return spectral();
     Pointer plain = plain_kernel<Scalar>(description_);
     entry_.require(plain != nullptr, "is " + printable(name) + ", which is no built-in kernel");
+    for (const Field& field : description_.fields) {
+      if (field.name != "seed") field.value.require_dimension(name, printable(field.name), points_.cols());
+    }
     if (name == "RandomReluFeatures" || name == "RandomFourierFeatures") check_draws(kernel_ ? *kernel_ : *plain);
     return plain;
   }
@@ -168,7 +171,6 @@ class KernelTransfer {
   void check_draws(const KernelNode<Scalar>& kernel) const {
     for (const double part : description_["seed"].values()) entry_.require(part >= 0 && part < 0x1p53, "has no seed");
     const PerAxis& centre = description_["centre"];
-    centre.require_dimension(description_.name, "centre", points_.cols());
     Eigen::VectorXd point(points_.cols());
     for (Index axis = 0; axis < point.size(); ++axis) point(axis) = centre[axis];
     Eigen::VectorXd saved = kernel_ ? features_at(kernel, point) : Eigen::VectorXd();

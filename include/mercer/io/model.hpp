@@ -8,6 +8,7 @@
 #include <mercer/io/kernels.hpp>
 #include <mercer/io/vecchia.hpp>
 #include <mercer/io/weight_space.hpp>
+#include <mercer/io/wrapped.hpp>
 #include <string>
 #include <utility>
 
@@ -45,6 +46,10 @@ template <class Scalar>
       data ? data->rows() : Functionals<Scalar>(SharedMatrix<Scalar>(view_of(solution.inducing_points)));
   if (rows.size() > 0) return rows.select(spread_indices(rows.size())).points().template cast<double>();
   Eigen::MatrixXd points = random_uniform<double>(probe_count, model.dimension, 0);
+  if (const auto* stationary = dynamic_cast<const StationaryPosterior<Scalar>*>(model.posterior.get())) {
+    const BoundingBox& box = stationary->fit().grid.data;
+    return (points * box.extent().asDiagonal()).rowwise() + box.lower.transpose();
+  }
   if (move_into_domain(model.kernel.describe(), points) || solution.trend.centre.size() == 0) return points;
   return ((2 * points.array() - 1).matrix() * solution.trend.scale.asDiagonal()).rowwise() +
          solution.trend.centre.transpose();
@@ -82,6 +87,8 @@ void transfer(const Entry& entry, ModelState<Scalar>& model, Context<Scalar> con
   posterior.require(
       transfer_as<GramPosterior<Scalar>>(posterior, "gram", model.posterior, context) ||
           transfer_as<weight_space::WeightPosterior<Scalar>>(posterior, "weights", model.posterior, context) ||
+          transfer_as<VariationalPosterior<Scalar>>(posterior, "variational", model.posterior, context) ||
+          transfer_as<StationaryPosterior<Scalar>>(posterior, "stationary", model.posterior, context) ||
           transfer_as<VecchiaPosterior<Scalar>>(posterior, "vecchia", model.posterior, context) ||
           transfer_as<BoundedPosterior<Scalar>>(posterior, "bounded", model.posterior, context),
       "is of no known kind");
