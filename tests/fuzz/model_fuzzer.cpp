@@ -83,6 +83,13 @@ inline void check(const std::string& bytes) {
 
 }  // namespace mercer::test::model_fuzzer
 
+// The fits are done here, where they do not count against an input's time limit.
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
+  (void)mercer::test::model_fuzzer::originals();
+  return 0;
+}
+
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace mercer::test::model_fuzzer;
