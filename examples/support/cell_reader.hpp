@@ -58,14 +58,9 @@ class CellReader {
   }
 
  private:
-  static const char* describe(ColumnKind kind) {
-    if (kind == ColumnKind::number) return "a number";
-    return kind == ColumnKind::date ? "a date without a time zone" : "a date with a time zone";
-  }
-
   void expect(ColumnKind found) {
     if (kind_ && kind_ != found) {
-      throw InvalidInput("is ", describe(found), ", but the column began with ", describe(*kind_),
+      throw InvalidInput("is ", name_of(found), ", but the column began with ", name_of(*kind_),
                          ". Write the whole column in one way.");
     }
     kind_ = found;

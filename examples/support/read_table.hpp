@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <iostream>
 #include <mercer/core/errors.hpp>
 #include <optional>
@@ -27,6 +28,8 @@ struct TableOptions {
 /// A CSV file, split into cells. Only the columns that are read need hold numbers.
 class TableFile {
  public:
+  enum class Skipping : std::uint8_t { aloud, quiet };
+
   /// The header is the first row that has all the `required` names. The path "-" is standard input.
   explicit TableFile(const std::string& path, const Names& required = {}, const TableOptions& options = {})
       : TableFile(path, read_file(path), required, options) {}
@@ -64,7 +67,7 @@ class TableFile {
   }
 
   /// These columns, from the rows in which none of them is missing.
-  [[nodiscard]] Table read(const Names& wanted) const {
+  [[nodiscard]] Table read(const Names& wanted, Skipping skipping = Skipping::aloud) const {
     if (wanted.empty()) throw InvalidInput(source_, " has no column of numbers to read, among ", shown(names()), ".");
     Table table;
     std::vector<std::size_t> columns;
@@ -86,7 +89,8 @@ class TableFile {
     }
     table.values.conservativeResize(std::ssize(table.lines), Eigen::NoChange);
     for (const CellReader& reader : readers) table.kinds.push_back(reader.kind());
-    account_for_rows(table);
+    if (table.rows() == 0) throw InvalidInput(source_, " has no row with a value in each of ", shown(table.names), ".");
+    if (skipping == Skipping::aloud) count_skipped(table);
     return table;
   }
 
@@ -151,9 +155,8 @@ class TableFile {
     }
   }
 
-  void account_for_rows(const Table& table) const {
+  void count_skipped(const Table& table) const {
     const Indices& skipped = table.skipped_lines;
-    if (table.rows() == 0) throw InvalidInput(source_, " has no row with a value in each of ", shown(table.names), ".");
     if (skipped.empty() || options_.remarks == nullptr) return;
     *options_.remarks << source_ << ": skipped " << skipped.size() << " of " << skipped.size() + table.lines.size()
                       << " rows for a missing cell (" << (skipped.size() > 1 ? "the first " : "") << "on line "

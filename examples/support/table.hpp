@@ -15,6 +15,11 @@ namespace mercer::examples {
 /// Dates are held as days since 1970-01-01; those that came with a time zone, in UTC.
 enum class ColumnKind : std::uint8_t { number, date, utc_date };
 
+[[nodiscard]] constexpr const char* name_of(ColumnKind kind) {
+  if (kind == ColumnKind::number) return "a number";
+  return kind == ColumnKind::date ? "a date without a time zone" : "a date with a time zone";
+}
+
 /// The places in `names` that spell `name` exactly or, if there are none, up to letter case and spaces.
 [[nodiscard]] inline Indices find_name(const Names& names, std::string_view name) {
   Indices exact;
