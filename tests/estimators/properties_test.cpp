@@ -114,7 +114,9 @@ struct Case {
         return GaussianProcess(k, {variance, trend, method == Method::dense ? Solver::dense : Solver::iterative})
             .fit(rows);
       case Method::ridge:
-        return SobolevRidge(k, {.gamma = variance / n, .trend = trend}).fit(rows);
+        return SobolevRidge(k,
+                            {.gamma = variance / static_cast<double>(std::max<Index>(rows.size(), 1)), .trend = trend})
+            .fit(rows);
       case Method::interpolator:
         return MinNormInterpolator(k, {.trend = trend}).fit(rows);
       case Method::nystrom:

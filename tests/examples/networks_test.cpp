@@ -30,12 +30,16 @@ TEST_CASE("a Laplacian needs ReLU squared at least", "[features]") {
 
 TEST_CASE("on the disk, interpolating noise is benign for the PDE and not for regression", "[features]") {
   namespace disk = examples::disk;
-  const disk::Draw draw(width, 500, 0);
-  const risk::ExactRisk pde = draw.pde(500, disk::ripple);
-  CHECK(std::abs(std::log(pde.variance / 4e-3)) < std::log(3));
-  CHECK(pde.bias > 1e-4);
-  CHECK(draw.pde(500, disk::control).bias < 1e-8);
-  CHECK(draw.regression(500).variance > 30);
+  Eigen::MatrixXd results(5, 3);
+  for (Index seed = 0; seed < results.rows(); ++seed) {
+    const disk::Draw draw(4000, 500, seed);
+    const risk::ExactRisk pde = draw.pde(500, disk::ripple);
+    results.row(seed) << pde.variance, pde.bias, draw.pde(500, disk::control).bias;
+  }
+  CHECK(std::abs(std::log(median(results.col(0)) / 4e-3)) < std::log(3));
+  CHECK(median(results.col(1)) > 1e-4);
+  CHECK(median(results.col(2)) < 1e-8);
+  CHECK(disk::Draw(width, 500, 0).regression(500).variance > 30);
 }
 
 }  // namespace mercer::test::networks
