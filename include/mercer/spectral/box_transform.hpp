@@ -40,7 +40,9 @@ class ModesAsWaves {
       Action placed{std::move(action.factors), std::vector<linalg::WaveGram::Product>(size_), Indices(size_)};
       for (Index a = 0, stride = 1; a < box.dimension(); stride *= waves_[a++].count()) {
         for (Index i = 0; i < size_; ++i) {
-          placed.products[i][a] = basis.wave(a, modes[i], action.odd[a]);
+          // The derivative of a constant has the factor 0, but must still name a wave that the axis has.
+          const int wave = basis.wave(a, modes[i], action.odd[a]);
+          placed.products[i][a] = wave == 0 && !waves_[a].cosines ? -1 : wave;
           placed.slots[i] += stride * waves_[a].slot(placed.products[i][a]);
         }
       }
