@@ -75,9 +75,10 @@ class KernelBuilder {
 
   Covariance build(const Formula& formula, const Indices& axes) {
     if (formula.is("on_columns") && formula.parts.size() == 2) {
-      const Formula& columns = formula.parts[1];
-      if (columns.kind != Kind::list) throw InvalidInput("kernel: on_columns takes a kernel and a list, as in {x, y}.");
-      return build(formula.parts[0], chosen(columns.parts, axes, true));
+      Formula columns = formula.parts[1];
+      columns.key.clear();
+      const std::vector<Formula> entries = columns.kind == Kind::list ? columns.parts : std::vector{columns};
+      return build(formula.parts[0], chosen(entries, axes, true));
     }
     if (formula.kind == Kind::name) return placed(formula, chosen(formula.parts, axes, false));
     if (formula.kind != Kind::sum && formula.kind != Kind::product) {

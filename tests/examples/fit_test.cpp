@@ -208,6 +208,14 @@ TEST_CASE("each estimator of fit recovers a noisy curve", "[fit]") {
   CHECK(relative_error(result.column("sd"), VectorXd::Constant(9, 0.1)) < 0.25);
 }
 
+TEST_CASE("a spectrum that underflows gives the same fit by both solvers", "[fit]") {
+  Scratch scratch;
+  const std::string kernel = join_text("spectral(order=", GENERATE(range(1700, 2300, 100)), ", length_scale=0.004)");
+  const Names flags = {scratch.file(set_a_file), "--target", "y", "--kernel", kernel, "--gamma", "0.01", "--grid", "4"};
+  CHECK(relative_error(fit(joined(flags, {"--solver", "spectral"})).table().values,
+                       fit(joined(flags, {"--solver", "dense"})).table().values) < 1e-6);
+}
+
 TEST_CASE("fit's scores are those of their definitions", "[fit]") {
   Scratch scratch;
   const Names flags =

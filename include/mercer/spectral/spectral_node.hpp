@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <mercer/core/lazy.hpp>
 #include <mercer/core/precompiled.hpp>
@@ -39,7 +40,8 @@ namespace detail {
       require_non_negative("SpectralKernel", join_text("the decay at mu = ", mu(i)), lambda(i));
     }
     if (falls && i > 0) lambda(i) = std::min(lambda(i), lambda(i - 1));  // pow is monotone only up to rounding
-    if (lambda(i) > 0) spectrum.modes.push_back(i);
+    // A subnormal number has underflowed too: vectorised roots take it for 0, and solvers divide by those.
+    if (std::isnormal(lambda(i))) spectrum.modes.push_back(i);
   }
   if (spectrum.modes.empty()) {
     throw InvalidInput("SpectralKernel: the decay is 0 for every mode, from mu = ", mu(0), " to ", mu(mu.size() - 1),
