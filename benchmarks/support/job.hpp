@@ -54,7 +54,7 @@ class Inputs {
     return found->second;
   }
 
-  [[nodiscard]] Eigen::MatrixXd::ConstColXpr vector(const std::string& name) const { return matrix(name).col(0); }
+  [[nodiscard]] auto vector(const std::string& name) const { return matrix(name).col(0); }
   [[nodiscard]] double number(const std::string& name) const { return matrix(name)(0, 0); }
   [[nodiscard]] Index count(const std::string& name) const { return static_cast<Index>(number(name)); }
 

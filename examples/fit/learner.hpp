@@ -32,7 +32,7 @@ class Learner {
     std::exception_ptr failure;
     for (const std::string& formula : method_.kernels) {
       try {
-        const Learnt learnt = tuned({kernel_from(formula, training.schema, scales), request_.gamma}, training.data);
+        Learnt learnt = tuned({kernel_from(formula, training.schema, scales), request_.gamma}, training.data);
         if (!learnt.report || learnt.report->outcome == Outcome::no_information) return learnt;
         const Parameters& all = learnt.report->parameters;
         const auto count = std::count_if(all.begin(), all.end(), [](const Parameter& p) { return !p.fixed; });

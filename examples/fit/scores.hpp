@@ -40,7 +40,8 @@ struct Comparison {
 
 [[nodiscard]] inline Comparison leave_one_out(const Training& training, const Model<double>& model) {
   const Index n = training.table.rows();
-  const auto left = model.state().posterior->data() ? model.leave_one_out() : model.leave_one_out(training.data);
+  const auto left =
+      model.state().posterior->data() != nullptr ? model.leave_one_out() : model.leave_one_out(training.data);
   return {"each left out",
           training.table.column(training.schema.target),
           {left.mean.head(n), left.variance.head(n), training.schema.log_target}};

@@ -69,8 +69,8 @@ template <class Test>
   const Eigen::ArrayXd y =
       checked_column(source.path, table, source.column, "has no logarithm. Remove the row, or drop --log-target.",
                      [&](double value) { return value > 0 || !schema.log_target; });
-  const Observations<double> rows = observe(operator_from(source.observed, schema, table), schema.points(table.values),
-                                            Eigen::VectorXd(schema.log_target ? y.log() : y));
+  Observations<double> rows = observe(operator_from(source.observed, schema, table), schema.points(table.values),
+                                      Eigen::VectorXd(schema.log_target ? y.log() : y));
   if (source.noise.empty()) return rows;
   const std::optional<double> common = parse_number(source.noise, '.');
   if (common.value_or(0) < 0) throw InvalidInput("The noise of ", source.path, " is ", *common, ", which is negative.");

@@ -26,13 +26,19 @@ struct HiddenGaussian {
   [[nodiscard]] double log_density(double y, double f) const { return expected(y, f, 0).value; }
 };
 
+constexpr Index n = 48;
+constexpr Index with_operator = 12;
+constexpr double noise = 0.05;
+
+Indices first_rows(Index count) {
+  Indices rows(count);
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
+}
+
 /// A problem on the unit square, and the units in which it is handed to mercer.
 template <class Scalar>
 struct Case {
-  static constexpr Index n = 48;
-  static constexpr Index with_operator = 12;
-  static constexpr double noise = 0.05;
-
   Method method;
   std::uint64_t seed;
   int kernel_kind = static_cast<int>(Random(seed, 1).below(method == Method::compact ? 2 : 6));
@@ -59,8 +65,8 @@ struct Case {
 
   [[nodiscard]] AnyKernel<Scalar> kernel() const {
     const double variance = height * height;
-    const Wendland<Scalar> compact({3, 0.5 * length, variance});
-    const Matern<Scalar> matern({2.5, {0.15 * length, 0.25 * length}, variance});
+    Wendland<Scalar> compact({3, 0.5 * length, variance});
+    Matern<Scalar> matern({2.5, {0.15 * length, 0.25 * length}, variance});
     if (kernel_kind == 0) return compact;
     if (kernel_kind == 1) return compact * Periodic<Scalar>({.period = 2 * length});
     if (kernel_kind == 2) return matern;
@@ -93,12 +99,6 @@ struct Case {
       first = last;
     }
     return all;
-  }
-
-  [[nodiscard]] static Indices first_rows(Index count) {
-    Indices rows(count);
-    std::iota(rows.begin(), rows.end(), 0);
-    return rows;
   }
 
   [[nodiscard]] Model<Scalar> fit() const { return fit(data(first_rows(n))); }
@@ -158,12 +158,12 @@ void check_invariances(const Case<Scalar>& problem, const MatrixXd& expected, do
   CHECK(relative_error(moved.answers(moved.fit()), expected) < tolerance);
 
   // Vecchia's order breaks ties by the row's number, so it changes within its approximation.
-  const auto shuffled = problem.data(Random(problem.seed).subset(problem.n, problem.n), 3);
+  const auto shuffled = problem.data(Random(problem.seed).subset(n, n), 3);
   CHECK(relative_error(problem.answers(problem.fit(shuffled)), expected) <
         (problem.method == Method::vecchia ? 0.05 : tolerance));
 
   Case<Scalar> other = problem;
-  other.y = random_normal(problem.n, 1, 1000);
+  other.y = random_normal(n, 1, 1000);
   Case<Scalar> sum = problem;
   sum.y = problem.y - 3 * other.y;
   CHECK(relative_error(sum.answers(sum.fit()).col(0), expected.col(0) - 3 * other.answers(other.fit()).col(0)) <
@@ -206,7 +206,7 @@ TEST_CASE("derivatives match differences, and variance falls with more data", "[
       CHECK(relative_error(model.predict(partial(0), Q), slopes) < slack);
       if (method == Method::svgp || method == Method::bounded) continue;
 
-      const Model<double> fewer = problem.fit(problem.data(problem.first_rows(30)));
+      const Model<double> fewer = problem.fit(problem.data(first_rows(30)));
       CHECK(model.power_function(Q).minCoeff() >= 0);
       CHECK((model.power_function(Q) - fewer.power_function(Q)).maxCoeff() < slack);
       const VectorXd rises = (model.variance(Q.rowwise() + step) - model.variance(Q.rowwise() - step)) / 2e-5;
@@ -221,17 +221,16 @@ TEST_CASE("95% intervals cover 95% of draws from the prior", "[properties]") {
     Case<double> problem{method, 700 + static_cast<std::uint64_t>(method)};
     CAPTURE(method, problem.kernel(), problem.operator_kind);
     const MatrixXd Q = random_uniform(10, 2, 1);
-    Rows<double> all = problem.data(problem.first_rows(problem.n)).rows();
+    Rows<double> all = problem.data(first_rows(n)).rows();
     all.append(Functionals<double>(SharedMatrix<double>::of(Q)));
     MatrixXd covariance = gram_matrix(problem.kernel().node(), all, all);
-    covariance.diagonal().head(problem.n).array() += problem.noise;
+    covariance.diagonal().head(n).array() += noise;
     const MatrixXd truth = covariance.llt().matrixL() * random_normal(all.size(), draws, 2);
     const Model<double> model = problem.fit();
     const Eigen::ArrayXd reach = 1.959964 * model.variance(Q).cwiseSqrt();
     Index covered = 0;
     for (Index k = 0; k < draws; ++k) {
-      covered += ((model.refit(truth.col(k).head(problem.n)).predict(Q) - truth.col(k).tail(10)).array().abs() < reach)
-                     .count();
+      covered += ((model.refit(truth.col(k).head(n)).predict(Q) - truth.col(k).tail(10)).array().abs() < reach).count();
     }
     // Four standard errors, if only half of the ten queries were independent.
     CHECK(std::abs(static_cast<double>(covered) / (10 * draws) - 0.95) < 4 * std::sqrt(0.95 * 0.05 / (5 * draws)));

@@ -27,11 +27,14 @@ class CoshNode final : public KernelNode<double> {
                      [y](double value) { return risk::cosh_kernel(value - y); });
     }
   }
-  void check(std::string_view, const Functionals<double>&, Index) const override {}
+  void check(std::string_view /*call*/, const Functionals<double>& /*rows*/, Index /*first_row*/) const override {}
   [[nodiscard]] Description describe() const override { return {"Cosh"}; }
-  [[nodiscard]] KernelPointer<double> rebuilt(const Description&) const override { return shared_from_this(); }
-  void add_gradient(const Functionals<double>&, const Functionals<double>&, const ConstMatrixRef<double>&, bool,
-                    std::span<double>) const override {}
+  [[nodiscard]] KernelPointer<double> rebuilt(const Description& /*description*/) const override {
+    return shared_from_this();
+  }
+  void add_gradient(const Functionals<double>& /*a*/, const Functionals<double>& /*b*/,
+                    const ConstMatrixRef<double>& /*W*/, bool /*smoothness*/,
+                    std::span<double> /*gradient*/) const override {}
 };
 
 AnyKernel<> cosh_kernel() { return AnyKernel<>(std::make_shared<CoshNode>()); }

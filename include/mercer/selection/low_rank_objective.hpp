@@ -38,9 +38,9 @@ class LowRankGradient {
     // Unless the rows differ in t D, as for FITC, all that multiplies Φ is one matrix.
     folded_ = Sigma_.leftCols(m_);
     if (model_.remainder == Remainder::penalised) folded_.diagonal().array() -= 1;
-    linalg::solve_rows<double>(L(), linalg::Triangle::lower, folded_);
+    linalg::solve_rows<double>(factor_of_points(), linalg::Triangle::lower, folded_);
     point_weights_ = w_.topRows(m_) / scale;
-    linalg::solve_columns<double>(L(), linalg::Triangle::transposed, point_weights_);
+    linalg::solve_columns<double>(factor_of_points(), linalg::Triangle::transposed, point_weights_);
   }
 
   void add_to(Evaluation& result, const Observations<Scalar>& data) const {
@@ -85,7 +85,7 @@ class LowRankGradient {
     Eigen::MatrixXd G = {};
   };
 
-  [[nodiscard]] const Eigen::MatrixXd& L() const { return model_.inducing->factor(); }
+  [[nodiscard]] const Eigen::MatrixXd& factor_of_points() const { return model_.inducing->factor(); }
 
   void add_rows(const ObservedBlock<Scalar>& block, Part& part) const {
     Eigen::MatrixXd& Phi = part.Phi;
@@ -105,10 +105,10 @@ class LowRankGradient {
     if (model_.remainder == Remainder::noise) {
       G = linalg::product<double>(Phi, Sigma_);
       t = by_noise -= G.cwiseProduct(Phi).rowwise().sum().array() / (2 * D.square());
-      const Eigen::MatrixXd tV = V.array().colwise() * t;
-      linalg::add_lower_product<double>(part.VtV, 1, tV.transpose(), V);
-      G.leftCols(m_) -= (tV.array().colwise() * (2 * D)).matrix();
-      linalg::solve_rows<double>(L(), linalg::Triangle::lower, G.leftCols(m_));
+      const Eigen::MatrixXd t_V = V.array().colwise() * t;
+      linalg::add_lower_product<double>(part.VtV, 1, t_V.transpose(), V);
+      G.leftCols(m_) -= (t_V.array().colwise() * (2 * D)).matrix();
+      linalg::solve_rows<double>(factor_of_points(), linalg::Triangle::lower, G.leftCols(m_));
     } else {
       G.setZero(D.size(), m_);
       linalg::add_product<double>(G, 1, Phi, folded_);
@@ -141,8 +141,8 @@ class LowRankGradient {
     }
     G += (Sigma_.topLeftCorner(m_, m_) - Eigen::MatrixXd::Identity(m_, m_)) / 2;
     linalg::add_product<double>(G, 0.5 / scale_, w_.topRows(m_), w_.topRows(m_).transpose());
-    linalg::solve_rows<double>(L(), linalg::Triangle::lower, G);
-    linalg::solve_columns<double>(L(), linalg::Triangle::transposed, G);
+    linalg::solve_rows<double>(factor_of_points(), linalg::Triangle::lower, G);
+    linalg::solve_columns<double>(factor_of_points(), linalg::Triangle::transposed, G);
     contract(model_.inducing->values(), G.template cast<Scalar>(), 2, total.sum);
   }
 

@@ -81,7 +81,9 @@ class Starts {
     std::vector<double> peaks = likely_periods(data_, list_[p].columns[0], 4);
     if (peaks.empty()) peaks.push_back(space_.typical(list_[p]));
     Index earlier = 0;  // each periodic kernel takes its own peak
-    for (Index q = 0; q < p; ++q) earlier += list_[q].role == Role::period && list_[q].columns == list_[p].columns;
+    for (Index q = 0; q < p; ++q) {
+      if (list_[q].role == Role::period && list_[q].columns == list_[p].columns) ++earlier;
+    }
     for (Index k = 0; k < std::ssize(starts); ++k) {
       if (k % 4 != 1) starts[k](p) = peaks[(earlier + k / 4 + (k % 4 == 3 ? 1 : 0)) % peaks.size()];
     }
