@@ -11,7 +11,7 @@ ALLOWED = {layer: LAYERS[: k + 1] for k, layer in enumerate(LAYERS)} | {
     "risk": ["core", "linalg", "risk"],
     "sparse": [*LAYERS, "sparse"],
     "tune": [*LAYERS, "tune"],
-    "io": [*LAYERS, "sparse", "io"],
+    "io": [*LAYERS, "mercer.hpp", "sparse", "io"],  # it rebuilds every kernel
     "mpi": [*LAYERS, "mpi"],
 }
 # Other libraries, by the start of their headers' names, and the top-level headers that may reach them.
