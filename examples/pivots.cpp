@@ -1,4 +1,4 @@
-// Pivoted Cholesky picks points one by one, and its pivots fall as the kernel's eigenvalues do.
+// Pivoted Cholesky picks points one by one, and its pivots fall as the sum of the eigenvalues that are left.
 #include <iostream>
 #include <mercer/linalg/symmetric_eigen.hpp>
 #include <mercer/mercer.hpp>

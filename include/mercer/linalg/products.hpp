@@ -85,6 +85,7 @@ template <class Scalar>
 template <class Scalar>
 void add_lower_product(MatrixRef<Scalar> C, double alpha, Operand<Scalar> A, Operand<Scalar> B) {
   constexpr Index leaf = 48;
+  if (C.size() == 0 || A.cols() == 0) return;
   const Index n = C.cols();
   const double work = product_work(C.rows(), A.cols(), n) / 2;
   if (n <= leaf) {
