@@ -17,7 +17,7 @@ namespace mercer {
 /// The threads worth using for `work` floating-point operations: one for little work, or inside a parallel region.
 [[nodiscard]] inline Index thread_count([[maybe_unused]] double work = infinite) {
 #ifdef _OPENMP
-  constexpr double least_work = 4e5;  // about ten microseconds, the cost of waking a team
+  constexpr double least_work = 4e6;  // some 40 µs: below it, waking a team and sharing caches cost what it saves
   if (work >= least_work && omp_in_parallel() == 0) return omp_get_max_threads();
 #endif
   return 1;
