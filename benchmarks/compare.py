@@ -86,7 +86,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"default: all of {', '.join(job_names())}")
     parser.add_argument("--sizes", nargs="+", type=int, metavar="N", help="in place of each job's own")
     parser.add_argument("--peers", nargs="*", metavar="NAME", help="only these; with no name, mercer alone")
-    parser.add_argument("--repeats", type=int, default=5, help="the best of at most this many runs counts")
+    parser.add_argument(
+        "--repeats", type=int, default=5, help="the best of this many runs counts; fewer if they are long"
+    )
     parser.add_argument("--plot", type=Path, metavar="PNG", help="also draw time against size")
     parser.add_argument("--programs", type=Path, default=Path(), help="the folder of the jobs' built programs")
     parser.add_argument("--needs", type=Path, help="only write the chosen jobs and their packages to this folder")

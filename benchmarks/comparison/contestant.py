@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic
 
 from comparison.exchange import read_matrix
 from comparison.job import BENCHMARKS, Array, thread_count
@@ -14,6 +15,7 @@ from comparison.job import BENCHMARKS, Array, thread_count
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # these can hold a peer's BLAS to a narrower kernel
 ENOUGH_SECONDS = 5.0  # runs are not repeated once they add up to this
+LEAST_SECONDS = 1.5  # a scheduler can take a second to spread a new process's threads over the cores
 LONG_SECONDS = 30.0  # beside a run this long, warming up costs nothing, so the first run counts
 
 
@@ -43,7 +45,8 @@ class Contestant:
 
     def time(self, repeats: int, warm_up: float) -> Timing:
         times = [warm_up if warm_up > LONG_SECONDS else self._run()]
-        while len(times) < repeats and sum(times) < ENOUGH_SECONDS:
+        settled = monotonic() + LEAST_SECONDS
+        while sum(times) < ENOUGH_SECONDS and (len(times) < repeats or monotonic() < settled):
             times.append(self._run())
         return Timing(self.name, min(times), self._peak_bytes())
 
