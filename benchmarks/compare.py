@@ -120,7 +120,7 @@ def main() -> int:
             with tempfile.TemporaryDirectory() as folder:
                 try:
                     timings, agreed = compare(name, size, Path(folder), arguments)
-                except ContestantError as error:
+                except (ContestantError, FileNotFoundError) as error:  # the latter if MERCER_DATA lacks a job's data
                     remark(f"{name}, {size:,}: {error}")
                     timings, agreed = [], False
             succeeded &= agreed

@@ -18,8 +18,7 @@ struct Kin40k {
   Matern<> kernel{{.nu = 1.5, .length_scale = 5, .variance = 3}};
 };
 
-void preconditioned(benchmark::State& state) {
-  const Kin40k set;
+void preconditioned(benchmark::State& state, const Kin40k& set) {
   for ([[maybe_unused]] auto iteration : state) {
     const auto model = GaussianProcess(set.kernel, {.noise_variance = Kin40k::noise, .tolerance = Kin40k::tolerance})
                            .fit(observe(set.train.leftCols(8), set.train.col(8)));
@@ -31,8 +30,7 @@ void preconditioned(benchmark::State& state) {
 }
 
 /// Stops after the given number of steps, and reports the residual that is left.
-void plain(benchmark::State& state) {
-  const Kin40k set;
+void plain(benchmark::State& state, const Kin40k& set) {
   const Rows<double> rows = observe(set.train.leftCols(8), set.train.col(8)).rows();
   const auto multiply = [&](const Eigen::MatrixXd& V) -> Eigen::MatrixXd {
     return symmetric_gram_product<double>(set.kernel.node(), rows, V) + Kin40k::noise * V;
@@ -44,7 +42,20 @@ void plain(benchmark::State& state) {
   }
 }
 
-BENCHMARK(preconditioned)->Name("kin40k/preconditioned")->Iterations(1)->UseRealTime()->Unit(benchmark::kSecond);
-BENCHMARK(plain)->Name("kin40k/plain")->Arg(500)->Iterations(1)->UseRealTime()->Unit(benchmark::kSecond);
+template <void (*Run)(benchmark::State&, const Kin40k&)>
+void on_kin40k(benchmark::State& state) {
+  try {
+    Run(state, Kin40k());
+  } catch (const Error& error) {
+    state.SkipWithError(error.what());
+  }
+}
+
+BENCHMARK(on_kin40k<preconditioned>)
+    ->Name("kin40k/preconditioned")
+    ->Iterations(1)
+    ->UseRealTime()
+    ->Unit(benchmark::kSecond);
+BENCHMARK(on_kin40k<plain>)->Name("kin40k/plain")->Arg(500)->Iterations(1)->UseRealTime()->Unit(benchmark::kSecond);
 
 }  // namespace mercer::benchmarks::iterative

@@ -20,6 +20,9 @@ def draw_scaling(jobs: Mapping[str, Curves], path: Path) -> None:
         axes = figure.add_subplot(rows, COLUMNS, place, xlabel="rows", ylabel="seconds")
         for name, points in curves.items():
             axes.loglog(*zip(*points, strict=True), "o-" if name == "mercer" else "o--", label=name)
+        sizes = [size for size, _ in curves["mercer"]]
+        axes.minorticks_off()
+        axes.set_xticks(sizes, [f"{size:,}" for size in sizes], fontsize=9)
         axes.set_title(fill(title, 42), fontsize=10)
         axes.legend(frameon=False, fontsize=9)
     figure.savefig(path, dpi=90)
