@@ -177,24 +177,6 @@ template <class Scalar>
 }
 MERCER_PRECOMPILE(pivoted_cholesky);
 
-/// A factor at the numerical rank of a stored symmetric matrix. Rows are judged against their own diagonal entry, so
-/// they may have different units.
-template <class Scalar>
-[[nodiscard]] PivotedFactor<Scalar> semidefinite_factor(const ConstMatrixRef<Scalar>& A, double tolerance = 0) {
-  const Vector<Scalar> scale = A.diagonal().cwiseMax(Scalar(0)).cwiseSqrt();
-  const Vector<Scalar> inverse = (scale.array() > 0).select(scale.cwiseInverse(), Scalar(0));
-  const auto columns = [&](std::span<const Index> chosen, MatrixRef<Scalar> out) {
-    for (Index k = 0; k < out.cols(); ++k) out.col(k) = A.col(chosen[k]).cwiseProduct(inverse) * inverse(chosen[k]);
-  };
-  const Vector<Scalar> diagonal = (scale.array() > 0).template cast<Scalar>();
-  PivotedFactor<Scalar> factor = pivoted_cholesky<Scalar>(diagonal, columns, {.tolerance = tolerance});
-  factor.L.array().colwise() *= scale.array();
-  factor.remaining.array() *= scale.array().square();
-  factor.pivot_values.array() *= scale(factor.pivots).array().square();
-  return factor;
-}
-MERCER_PRECOMPILE(semidefinite_factor);
-
 /// `count` columns drawn from the normal distribution with mean 0 and a covariance that may be singular.
 template <class Scalar>
 [[nodiscard]] Matrix<Scalar> draw_normal(const Matrix<Scalar>& covariance, Index count, std::uint64_t seed) {
