@@ -10,8 +10,8 @@
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/progress.hpp>
 #include <mercer/core/types.hpp>
-#include <mercer/linalg/nufft_spreader.hpp>
-#include <mercer/linalg/nufft_window.hpp>
+#include <mercer/linalg/nufft/interpolate.hpp>
+#include <mercer/linalg/nufft/spreader.hpp>
 #include <mercer/linalg/waves.hpp>
 #include <span>
 #include <utility>
