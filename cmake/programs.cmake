@@ -34,7 +34,7 @@ if(MERCER_NATIVE AND MERCER_HAS_MARCH_NATIVE)
 endif()
 
 set(mercer_scalars "")
-if(MERCER_PRECOMPILE AND MERCER_BUILD_TESTS)
+if(MERCER_PRECOMPILE AND MERCER_BUILD_TESTS AND NOT MERCER_FUZZ)
   set(mercer_scalars double float)
   target_compile_definitions(mercer_flags INTERFACE MERCER_PRECOMPILED)
 elseif(MERCER_PRECOMPILE)
