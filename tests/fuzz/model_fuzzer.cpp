@@ -33,17 +33,30 @@ inline void list_nodes(Json& node, std::vector<Json*>& nodes) {
   for (Json& child : node) list_nodes(child, nodes);
 }
 
+/// Gives every array with `from` rows or columns `to` of them, so that the sizes still agree with each other.
+inline void resize_all(const std::vector<Json*>& nodes, const Json& old, int to) {
+  const double from = old.is_number() ? old.get<double>() : -1;
+  for (Json* node : nodes) {
+    for (const char* key : {"rows", "cols"}) {
+      if (node->contains(key) && (*node)[key].is_number() && (*node)[key] == from) (*node)[key] = to;
+    }
+  }
+}
+
 inline void change(Forgery& file, FuzzedDataProvider& input) {
   std::vector<Json*> nodes;
   list_nodes(file.head, nodes);
   const auto below = [&](std::size_t size) { return input.ConsumeIntegralInRange<std::size_t>(0, size - 1); };
-  const auto overwrite = [&](auto value) {
-    std::memcpy(&file.body[below(file.body.size() / sizeof(value)) * sizeof(value)], &value, sizeof(value));
-  };
   Json& node = *nodes[below(nodes.size())];
+  // The start of an array is chosen as often as any other node, however small the array is.
+  const auto overwrite = [&](auto value) {
+    const std::size_t start = node.is_number_unsigned() ? node.get<std::size_t>() % file.body.size() : 0;
+    const std::size_t place = start / sizeof(value) + below(input.ConsumeBool() ? 4 : file.body.size());
+    std::memcpy(&file.body[place % (file.body.size() / sizeof(value)) * sizeof(value)], &value, sizeof(value));
+  };
   const double real = input.PickValueInArray({0.0, -1.0, 0.5, 1e-300, 1e-9, 1e9, 1e300, infinite, std::nan("")});
   const int small = input.ConsumeIntegralInRange(-2, 40);
-  switch (below(8)) {
+  switch (below(9)) {
     case 0:
       node = small;
       break;
@@ -67,6 +80,9 @@ inline void change(Forgery& file, FuzzedDataProvider& input) {
       break;
     case 6:
       overwrite(small);
+      break;
+    case 7:
+      resize_all(nodes, node, small);
       break;
     default:
       overwrite(real);

@@ -30,6 +30,11 @@ inline void require_at_least(std::string_view call, std::string_view name, Index
   if (value < least) throw InvalidInput(call, ": ", name, " is ", value, ", but it must be at least ", least, ".");
 }
 
+inline void require_within(std::string_view call, std::string_view name, Index value, Index least, Index most) {
+  require_at_least(call, name, value, least);
+  if (value > most) throw InvalidInput(call, ": ", name, " is ", value, ", but it must be at most ", most, ".");
+}
+
 /// Requires a column with one entry for each of `size` things, which `things` names.
 template <DenseExpression T>
 void require_column(std::string_view call, std::string_view name, const T& values, Index size,

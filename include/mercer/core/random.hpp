@@ -3,6 +3,8 @@
 
 #include <cmath>
 #include <cstdint>
+#include <mercer/core/errors.hpp>
+#include <mercer/core/memory.hpp>
 #include <mercer/core/types.hpp>
 #include <numbers>
 #include <numeric>
@@ -38,6 +40,8 @@ class Random {
   /// A matrix of draws, column by column: `random.matrix<double>(n, d, &Random::normal)`.
   template <class Scalar>
   Matrix<Scalar> matrix(Index rows, Index cols, double (Random::*draw)()) {
+    if (rows < 0 || cols < 0) throw InvalidInput("random: the size is ", rows, " x ", cols, ", which is negative.");
+    require_memory("random", "the matrix", matrix_bytes<Scalar>(rows, cols), 0, "Draw it in blocks.");
     Matrix<Scalar> result(rows, cols);
     for (Index i = 0; i < result.size(); ++i) result(i) = static_cast<Scalar>((this->*draw)());
     return result;

@@ -49,10 +49,10 @@ class Vecchia : public Estimator<K, VecchiaOptions> {
   [[nodiscard]] Model<Scalar> fit(const Observations<Given>& data) const {
     return this->fit_by(data, [&](const Problem<Scalar>& problem) {
       const Index neighbours = this->options().neighbours;
-      check_vecchia(problem, neighbours);
+      if (neighbours < problem.data.size() - 1) return fit_vecchia(problem, neighbours);
       // With all predecessors as neighbours nothing is approximated, and all the small factors are parts of one.
-      return neighbours >= problem.data.size() - 1 ? fit_gram(problem, dense_inverse<Scalar>)
-                                                   : fit_vecchia(problem, neighbours);
+      check_vecchia(problem, 1);
+      return fit_gram(problem, dense_inverse<Scalar>);
     });
   }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <mercer/core/errors.hpp>
+#include <mercer/core/memory.hpp>
 #include <mercer/core/types.hpp>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -137,11 +138,14 @@ class Source {
     const auto size = static_cast<std::streamoff>(preamble_.head_bytes + preamble_.body_bytes);
     std::streamoff start = stream.pubseekoff(0, std::ios::cur, std::ios::in);
     const std::streamoff end = start < 0 ? start : std::streamoff(stream.pubseekoff(0, std::ios::end, std::ios::in));
+    if (end < 0) require_room("a copy of", 3 * static_cast<double>(size));
     const std::streamoff found = end < 0 ? take_copy(size) : end - start;
     if (found < size) throw truncated(join_text("it lacks ", size - found, " of ", size + sizeof(Preamble), " bytes"));
     if (end < 0) start = 0;
     body_start_ = start + static_cast<std::streamoff>(preamble_.head_bytes);
 
+    constexpr double parsed_bytes = 96;  // the most that one byte of the head can become
+    require_room("the head of", parsed_bytes * static_cast<double>(preamble_.head_bytes));
     std::string head(preamble_.head_bytes, '\0');
     stream_->pubseekpos(start, std::ios::in);
     read(head.data(), head.size());
@@ -165,6 +169,12 @@ class Source {
     const auto count = static_cast<std::streamsize>(size);
     if (stream_->sgetn(bytes, count) != count) throw truncated("it ended while it was being read");
     place_ += size;
+  }
+
+  /// `part` is followed by the file's name.
+  void require_room(std::string_view part, double bytes) const {
+    require_memory("load", join_text(part, " ", name_), bytes, 0,
+                   "Load it from a path, on a machine with more memory.");
   }
 
   [[nodiscard]] Refusal damaged(std::string_view why) const {

@@ -232,6 +232,7 @@ class Entry {
       const std::uint64_t body = pass_->source->body_bytes();
       require(offset <= body && size * sizeof(T) <= static_cast<double>(body - std::max(offset, pass_->bytes)),
               "has a size beyond that of the file");
+      if (is_triangle) pass_->source->require_room("the factor in", matrix_bytes<T>(rows, cols));
     }
     pass_->bytes += static_cast<std::uint64_t>(size) * sizeof(T);
     return offset;

@@ -69,7 +69,7 @@ PosteriorPointer<Scalar> transfer_posterior(const Entry& entry, const GramPoster
   InversePointer<Scalar> inverse = kind == Inverse::dense ? transfer_dense(entry, dense, system) : nullptr;
   if (written) return nullptr;
   if (kind == Inverse::iterative) inverse = std::make_shared<IterativeInverse<Scalar>>(system);
-  if (kind == Inverse::compact) inverse = compact_inverse<Scalar>(system, {});
+  if (kind == Inverse::compact) inverse = std::make_shared<CompactInverse<Scalar>>(system);
   return std::make_shared<GramPosterior<Scalar>>(std::move(inverse), std::move(data), std::move(read));
 }
 

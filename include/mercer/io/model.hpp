@@ -124,6 +124,7 @@ template <class Scalar>
     throw Refusal("load: the model in ", source.name(), " has the scalar ", scalar, ", not ", scalar_name<Scalar>,
                   ". Call load<", scalar, ">.");
   }
+  source.require_room("the model in", static_cast<double>(source.body_bytes()));
   ModelState<Scalar> model{{}, AnyKernel<Scalar>(nullptr)};
   try {
     transfer(head["model"], model, Context<Scalar>{std::move(functions)});

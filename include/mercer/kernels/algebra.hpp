@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <mercer/core/lazy.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/kernels/any_kernel.hpp>
 #include <mercer/kernels/closed_form_node.hpp>
@@ -28,12 +29,11 @@ class CombinedNode : public KernelNode<Scalar> {
  public:
   using Parts = std::vector<KernelPointer<Scalar>>;
 
-  CombinedNode(const char* name, Parts parts) : name_(name), parts_(std::move(parts)), first_parameter_{0} {
-    for (const auto& part : parts_)
-      first_parameter_.push_back(first_parameter_.back() + part->describe().parameter_count());
-  }
+  CombinedNode(const char* name, Parts parts)
+      : name_(name), parts_(std::move(parts)), tree_(KernelTree::over(parts_)) {}
 
   [[nodiscard]] const Parts& parts() const { return parts_; }
+  [[nodiscard]] KernelTree tree() const override { return tree_; }
 
   void check(std::string_view call, const Functionals<Scalar>& rows, Index first_row) const override {
     for (const auto& part : parts_) part->check(call, rows, first_row);
@@ -65,13 +65,19 @@ class CombinedNode : public KernelNode<Scalar> {
   }
 
   [[nodiscard]] std::span<double> share_of(std::size_t part, std::span<double> gradient) const {
-    return gradient.subspan(first_parameter_[part], first_parameter_[part + 1] - first_parameter_[part]);
+    const Indices& first = first_parameter_.get([&] {
+      Indices sums = {0};
+      for (const auto& each : parts_) sums.push_back(sums.back() + each->describe().parameter_count());
+      return sums;
+    });
+    return gradient.subspan(first[part], first[part + 1] - first[part]);
   }
 
  private:
   const char* name_;
   Parts parts_;
-  Indices first_parameter_;
+  KernelTree tree_;
+  Lazy<Indices> first_parameter_;
 };
 
 /// A method that writes entries: KernelNode::tile or KernelNode::paired.

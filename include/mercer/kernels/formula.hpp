@@ -19,6 +19,12 @@ struct Monomial {
   std::vector<int> factors = {};
 };
 
+/// High derivatives along many axes have exponentially many monomials.
+[[nodiscard]] inline InvalidInput formula_too_large() {
+  return InvalidInput("Operator: it is too large: this kernel's derivative under it would take hours to write out. ",
+                      "Lower its order, or apply it along fewer axes.");
+}
+
 /// A sum of monomials.
 class Formula {
  public:
@@ -46,6 +52,7 @@ class Formula {
           result.add(std::move(term));
         });
       }
+      if (result.monomials_.size() > most_monomials) throw formula_too_large();
     }
     return result;
   }
@@ -62,6 +69,8 @@ class Formula {
   }
 
  private:
+  static constexpr std::size_t most_monomials = 250'000;
+
   static Monomial times(const Monomial& monomial, double scale, std::initializer_list<int> factors) {
     Monomial product{scale * monomial.scale};
     std::vector<int>& all = product.factors;
@@ -116,6 +125,7 @@ class FormulaTile {
     const auto variable = [](const Term& term, Index first) {
       return static_cast<int>(term.coefficient < 0 ? -1 : first + term.coefficient);
     };
+    if (weight_of(a_) * weight_of(b_) > 1e7) throw formula_too_large();
     Formula sum;
     for (const Term& left : a_.terms()) {
       for (const Term& right : b_.terms()) {
@@ -168,6 +178,13 @@ class FormulaTile {
   }
 
  private:
+  /// Every two derivatives about double an entry's monomials.
+  [[nodiscard]] static double weight_of(const Functionals<Scalar>& rows) {
+    double sum = 0;
+    for (const Term& term : rows.terms()) sum += 1 << (term.derivative.order() / 2);
+    return sum;
+  }
+
   [[nodiscard]] Index first_left() const { return calculus_.variable_count(); }
   [[nodiscard]] Index first_right() const { return first_left() + a_.coefficients().cols(); }
 

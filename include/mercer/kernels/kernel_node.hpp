@@ -20,6 +20,29 @@ class KernelNode;
 template <class Scalar>
 using KernelPointer = std::shared_ptr<const KernelNode<Scalar>>;
 
+/// The size of a kernel that is made of others. Calls visit each of its leaves, and recurse to its depth.
+struct KernelTree {
+  static constexpr Index most_leaves = 10'000;
+  static constexpr Index most_depth = 1000;
+
+  Index leaves = 1;
+  Index depth = 0;
+
+  /// That of a node over `parts`. Throws InvalidInput past the limits.
+  template <class Parts>
+  [[nodiscard]] static KernelTree over(const Parts& parts) {
+    KernelTree tree{.leaves = 0};
+    for (const auto& part : parts) {
+      tree.leaves += part->tree().leaves;
+      tree.depth = std::max(tree.depth, part->tree().depth + 1);
+    }
+    if (tree.leaves <= most_leaves && tree.depth <= most_depth) return tree;
+    throw InvalidInput("Kernel: it is too large: it joins ", tree.leaves, " kernels, nested ", tree.depth,
+                       " deep, and the limits are ", most_leaves, " and ", most_depth,
+                       ". Join fewer, or write the whole as one RadialKernel or FeatureMap.");
+  }
+};
+
 /// Immutable, and safe to call from several threads. Callers cut the work into tiles and thread over them.
 template <class Scalar>
 class KernelNode : public std::enable_shared_from_this<KernelNode<Scalar>> {
@@ -95,6 +118,8 @@ class KernelNode : public std::enable_shared_from_this<KernelNode<Scalar>> {
   [[nodiscard]] virtual std::optional<Eigen::VectorXd> spectral_density(const Eigen::MatrixXd& /*frequencies*/) const {
     return std::nullopt;
   }
+
+  [[nodiscard]] virtual KernelTree tree() const { return {}; }
 
   /// About how many operations an entry of a tile of plain values costs.
   [[nodiscard]] virtual double entry_work(Index dimension) const { return 60 + 4 * static_cast<double>(dimension); }

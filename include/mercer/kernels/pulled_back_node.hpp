@@ -1,6 +1,7 @@
 // A kernel whose functions are T f, for the functions f of another. A functional of T f is then some functional of f.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <mercer/kernels/kernel_node.hpp>
 #include <utility>
@@ -11,10 +12,12 @@ template <class Scalar>
 class PulledBackNode : public KernelNode<Scalar> {
  public:
   /// The kernel is also multiplied by `factor`.
-  explicit PulledBackNode(KernelPointer<Scalar> inner, double factor = 1) : inner_(std::move(inner)), factor_(factor) {}
+  explicit PulledBackNode(KernelPointer<Scalar> inner, double factor = 1)
+      : inner_(std::move(inner)), factor_(factor), tree_(KernelTree::over(std::array{inner_})) {}
 
   [[nodiscard]] const KernelNode<Scalar>& inner() const { return *inner_; }
   [[nodiscard]] double factor() const { return factor_; }
+  [[nodiscard]] KernelTree tree() const override { return tree_; }
 
   /// The functionals of f that equal these of T f. They may borrow from them.
   [[nodiscard]] virtual Functionals<Scalar> pulled(const Functionals<Scalar>& rows) const { return rows; }
@@ -102,6 +105,7 @@ class PulledBackNode : public KernelNode<Scalar> {
 
   KernelPointer<Scalar> inner_;
   double factor_;
+  KernelTree tree_;
 };
 
 }  // namespace mercer::detail

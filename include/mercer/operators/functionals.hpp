@@ -25,27 +25,35 @@ struct Term {
 
 using Terms = std::vector<Term>;
 
-/// The same sum with every Laplacian written out as second derivatives.
+/// The same sum with every Laplacian written out as second derivatives, and equal terms added up.
 [[nodiscard]] inline Terms expand_laplacians(Terms terms, Index dimension) {
   Terms expanded;
-  while (!terms.empty()) {
-    Term term = std::move(terms.back());
-    terms.pop_back();
-    if (term.derivative.laplacians > 0) {
-      --term.derivative.laplacians;
-      for (int axis = 0; axis < dimension; ++axis) {
-        terms.push_back({term.scale, term.derivative * Derivative{.axes = {axis, axis}}, term.coefficient});
-      }
-      continue;
-    }
+  const auto add = [&](Term term) {
     const auto alike = std::find_if(expanded.begin(), expanded.end(), [&](const Term& other) {
       return other.derivative == term.derivative && other.coefficient == term.coefficient;
     });
     if (alike == expanded.end()) {
       expanded.push_back(std::move(term));
+      require_few_terms(expanded.size(), "with its Laplacians written out");
     } else {
       alike->scale += term.scale;
     }
+  };
+  // Δᵏ is the sum over sorted lists of k axes. `ways` counts the orders of a list, and `run` its last axis's repeats.
+  const auto expand = [&](const auto& self, Term term, int depth, int last, int run, double ways) -> void {
+    if (term.derivative.laplacians == 0) {
+      term.scale *= ways;
+      return add(std::move(term));
+    }
+    --term.derivative.laplacians;
+    for (int axis = last; axis >= 0; --axis) {
+      const int repeats = axis == last ? run + 1 : 1;
+      self(self, {term.scale, term.derivative * Derivative{.axes = {axis, axis}}, term.coefficient}, depth + 1, axis,
+           repeats, ways * (depth + 1) / repeats);
+    }
+  };
+  for (auto term = terms.rbegin(); term != terms.rend(); ++term) {
+    expand(expand, std::move(*term), 0, static_cast<int>(dimension) - 1, 0, 1);
   }
   return expanded;
 }

@@ -26,6 +26,7 @@ struct LeibnizPart {
         ((to_first >> k) % 2 == 1 ? first : second.derivative).axes.push_back(axes[k]);
       auto part = std::find_if(parts.begin(), parts.end(), [&](const LeibnizPart& p) { return p.first == first; });
       if (part == parts.end()) part = parts.insert(part, {std::move(first), {}});
+      require_few_terms(parts.size(), "under the product rule");
       part->second.push_back(std::move(second));
     }
   }

@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <concepts>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <mercer/core/checks.hpp>
 #include <mercer/core/errors.hpp>
 #include <mercer/core/types.hpp>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -15,6 +17,19 @@ namespace mercer {
 
 /// The highest order of derivative in one operator.
 inline constexpr int max_operator_order = 16;
+
+/// The most variable coefficients and symbols in one term.
+inline constexpr Index max_operator_factors = 100;
+
+/// The most terms in an operator, and in any form that it is expanded to. Powers of a sum grow exponentially.
+inline constexpr Index max_operator_terms = 10'000;
+
+/// `form` says in which form of the operator they were counted.
+inline void require_few_terms(std::size_t count, std::string_view form) {
+  if (count <= max_operator_terms) return;
+  throw InvalidInput("Operator: it is too large: ", form, " it has more than the limit of ", max_operator_terms,
+                     " terms. Lower its order, or apply it along fewer axes.");
+}
 
 /// A factor that varies with the row: a function of the point or, without one, a value for each row.
 struct Coefficient {
@@ -78,13 +93,19 @@ class Operator {
     require_finite("Operator", "a constant coefficient", summand.scale);
     if (summand.derivative.order() > max_operator_order) {
       throw InvalidInput("Operator: the order is ", summand.derivative.order(), ", but the limit is ",
-                         max_operator_order, ".");
+                         max_operator_order, ". Take fewer derivatives.");
+    }
+    if (std::ssize(summand.coefficients) + std::ssize(summand.derivative.multipliers) > max_operator_factors) {
+      throw InvalidInput("Operator: it is too large: a term has more than the limit of ", max_operator_factors,
+                         " coefficients and symbols. Multiply them in one function.");
     }
     const auto alike = std::find_if(summands_.begin(), summands_.end(), [&](const Summand& other) {
       return other.derivative == summand.derivative && other.coefficients == summand.coefficients;
     });
     if (alike == summands_.end()) {
-      if (summand.scale != 0) summands_.push_back(std::move(summand));
+      if (summand.scale == 0) return;
+      require_few_terms(summands_.size() + 1, "as a sum");
+      summands_.push_back(std::move(summand));
     } else if ((alike->scale += summand.scale) == 0) {
       summands_.erase(alike);
     }
@@ -99,7 +120,7 @@ class Operator {
 /// partial(0) is ∂/∂x₀, and partial(0, 1) is ∂²/∂x₀∂x₁.
 template <std::integral... Axes>
 [[nodiscard]] Operator partial(Axes... axes) {
-  (require_at_least("partial", "an axis", static_cast<Index>(axes), 0), ...);
+  (require_within("partial", "an axis", static_cast<Index>(axes), 0, std::numeric_limits<int>::max()), ...);
   return Operator({.derivative = Derivative{} * Derivative{.axes = {static_cast<int>(axes)...}}});
 }
 
@@ -128,6 +149,7 @@ class SpectralOperator : public Operator {
 
 /// The composition: a applied to the result of b.
 [[nodiscard]] inline Operator operator*(const Operator& a, const Operator& b) {
+  require_few_terms(a.summands().size() * b.summands().size(), "multiplied out");
   Operator result;
   for (const Operator::Summand& outer : a.summands()) {
     for (const Operator::Summand& inner : b.summands()) {
@@ -179,11 +201,12 @@ template <DenseExpression Values>
 /// The derivative along row i of V at point i. The rows are copied, and not normalised.
 template <DenseExpression Directions>
 [[nodiscard]] Operator directional(const Directions& V) {
+  require_few_terms(V.cols(), "as a sum");
   const Eigen::MatrixXd directions = V.matrix().template cast<double>();
   Operator result;
   for (Index axis = 0; axis < V.cols(); ++axis) {
-    result =
-        result + detail::multiplication_by({.values = directions.col(axis), .dimension = V.cols()}) * partial(axis);
+    result = std::move(result) +
+             detail::multiplication_by({.values = directions.col(axis), .dimension = V.cols()}) * partial(axis);
   }
   return result;
 }

@@ -47,7 +47,7 @@ template <class Scalar>
     }
     if (std::ssize(basis.monomials) > max_trend_terms) {
       throw InvalidInput("Trend: a polynomial of degree ", degree, " in dimension ", box.dimension(),
-                         " is too large: the limit is ", max_trend_terms, " terms.");
+                         " is too large: the limit is ", max_trend_terms, " terms. Lower the degree.");
     }
   }
   basis.all = std::ssize(basis.monomials) + (trend.terms ? trend.terms.values()(basis.centre).size() : 0);

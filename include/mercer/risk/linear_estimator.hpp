@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <mercer/core/checks.hpp>
+#include <mercer/core/memory.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/linalg/cholesky.hpp>
 #include <mercer/risk/exact.hpp>
@@ -76,6 +77,9 @@ template <class AnyProblem>
 template <class Scalar>
 [[nodiscard]] ExactRisk feature_risk(const FeatureProblem<Scalar>& problem) {
   check_linear_problem(problem, "observed_features", problem.observed_features, "node_features", problem.node_features);
+  require_memory("risk::exact", "the map from the data to the nodes",
+                 2 * matrix_bytes<double>(problem.node_features.rows(), problem.observed_features.rows()), 0,
+                 "Take the nodes in blocks, and add up the risks.");
   const ConstMatrixRef<double> Phi = problem.node_features.template cast<double>();
   RidgeMap<double> map("risk::exact", "observed_features", problem.observed_features.template cast<double>(),
                        Eigen::VectorXd::Ones(Phi.cols()), problem.gamma);

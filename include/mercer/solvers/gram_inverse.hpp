@@ -46,6 +46,9 @@ class GramInverse {
   [[nodiscard]] const GramSystem<Scalar>& system() const { return *system_; }
   [[nodiscard]] const SystemPointer<Scalar>& system_pointer() const { return system_; }
 
+  /// Computes what has been left for first use, which inside a parallel region would get only one thread.
+  virtual void prepare() const {}
+
   /// A⁻¹ B.
   [[nodiscard]] virtual Solved solve(const Matrix<Scalar>& B, const ProgressCallback& progress) const = 0;
 
@@ -109,6 +112,9 @@ class GramInverse {
  private:
   SystemPointer<Scalar> system_;
 };
+
+/// Past this, iterating with a Gram matrix takes hours, which nobody should get unasked.
+inline constexpr Index most_iterative_rows = 500000;
 
 /// The rank at which a pivoted factor of n rows costs about as much as the iterations that are then left, as far as
 /// memory allows.

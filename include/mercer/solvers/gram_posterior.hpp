@@ -152,6 +152,9 @@ class GramPosterior final : public Posterior<Scalar> {
 
   [[nodiscard]] Seen see(const Functionals<Scalar>& queries) const {
     Contrasts<Scalar> contrasts = system().contrasts_of(queries);
+    const Index copies = solution_.report.solver == Solver::dense ? 1 : 6;  // only a dense factor solves in place
+    require_memory("covariance", "the matrix between the queries and the data",
+                   matrix_bytes<Scalar>(queries.size(), copies * system().size()), 0, "Ask for it in blocks.");
     Matrix<Scalar> R(queries.size(), system().contrasts.size());
     if (queries.size() == 1) {  // one row is one column, and tiles vectorise down columns
       Eigen::Map<Matrix<Scalar>> column(R.data(), R.cols(), 1);
@@ -165,6 +168,7 @@ class GramPosterior final : public Posterior<Scalar> {
   /// Joins compute(start, size) over blocks of the queries. All threads' blocks take at most an eighth of the factor.
   template <class Compute>
   [[nodiscard]] Vector<Scalar> by_blocks(const Functionals<Scalar>& queries, const Compute& compute) const {
+    inverse_->prepare();
     const Index n = system().size();
     const double work = linalg::product_work(queries.size(), n, n + 100) / 2;
     const Index threads = thread_count(work);

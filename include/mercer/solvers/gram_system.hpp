@@ -5,6 +5,7 @@
 #include <cmath>
 #include <memory>
 #include <mercer/core/gather.hpp>
+#include <mercer/core/memory.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/kernels/gram.hpp>
 #include <mercer/linalg/cholesky.hpp>
@@ -129,11 +130,20 @@ void choose_anchors(GramSystem<Scalar>& system) {
 
 }  // namespace detail
 
+/// For a solver that holds the trend's terms at every row, a few times over.
+template <class Scalar>
+void require_trend_memory(const Problem<Scalar>& problem) {
+  require_memory(problem.settings.call, "the matrix of the trend's terms",
+                 4 * matrix_bytes<double>(problem.data.size(), problem.trend.size()), problem.settings.memory_limit,
+                 "Lower the trend's degree, or use Vfe.");
+}
+
 /// The system for data that borrow nothing, with pooled noise `noise`. If the data begin with the rows of `earlier`, it
 /// keeps their contrasts.
 template <class Scalar>
 [[nodiscard]] std::shared_ptr<const GramSystem<Scalar>> gram_system(const Problem<Scalar>& problem, double noise,
                                                                     const GramSystem<Scalar>* earlier = nullptr) {
+  require_trend_memory(problem);
   auto result = std::make_shared<GramSystem<Scalar>>();
   GramSystem<Scalar>& system = *result;
   system = {problem.kernel, problem.trend, problem.settings.kept(), problem.data.rows(), problem.data.noise(noise)};

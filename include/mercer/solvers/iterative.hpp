@@ -31,6 +31,8 @@ class IterativeInverse final : public GramInverse<Scalar> {
     return preconditioner_.get([&] { return factored(progress); });
   }
 
+  void prepare() const override { (void)preconditioner(); }
+
   [[nodiscard]] typename Base::Solved solve(const Matrix<Scalar>& B, const ProgressCallback& progress) const override {
     const linalg::PcgResult<Scalar> result = solve_scaled(unit().asDiagonal() * B, accuracy(), progress);
     return {unit().asDiagonal() * result.X,

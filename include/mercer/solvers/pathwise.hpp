@@ -50,8 +50,15 @@ template <class Scalar>
                                                  Index count, std::uint64_t seed, double typical_variance) {
   const GramSystem<Scalar>& system = inverse.system();
   const KernelNode<Scalar>& kernel = *system.kernel;
-  const Contrasts<Scalar> asked = system.contrasts_of(queries);
   const Index n = system.contrasts.size();
+  if (queries.size() > most_iterative_rows) {
+    throw ResourceError("sample: the problem is too large: joint draws at ", queries.size(),
+                        " points would take hours. ", "Ask for at most ", most_iterative_rows,
+                        ", or fit with Vecchia or a SpectralKernel.");
+  }
+  require_memory("sample", "the iteration for the draws", 8 * matrix_bytes<Scalar>(n + queries.size(), count), 0,
+                 "Ask for fewer draws.");
+  const Contrasts<Scalar> asked = system.contrasts_of(queries);
   const double prior = (gram_diagonal(kernel, asked.rows) - paired_correction(asked, asked)).maxCoeff();
   if (!(prior > 0)) return Matrix<Scalar>::Zero(queries.size(), count);
   Vector<Scalar> unit(n + queries.size());

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mercer/core/errors.hpp>
+#include <mercer/core/memory.hpp>
 #include <mercer/core/random.hpp>
 #include <mercer/core/types.hpp>
 #include <mercer/linalg/pivoted_cholesky.hpp>
@@ -84,6 +85,9 @@ class Posterior {
   /// `count` columns, each a draw less the mean. This default factors the covariance, at the numerical rank.
   [[nodiscard]] virtual Matrix<Scalar> deviations(const Functionals<Scalar>& queries, Index count,
                                                   std::uint64_t seed) const {
+    require_memory("sample", "the covariance of the points, with the draws,",
+                   2 * matrix_bytes<Scalar>(queries.size(), queries.size() + count), 0,
+                   "Ask for fewer points or draws, or fit with Vecchia or a SpectralKernel.");
     return linalg::draw_normal<Scalar>(covariance(queries, queries), count, seed);
   }
 
@@ -125,6 +129,12 @@ class Posterior {
   }
 
  protected:
+  /// For a covariance that is put together from several matrices of its own size.
+  static void require_covariance_memory(const Functionals<Scalar>& a, const Functionals<Scalar>& b, double matrices) {
+    require_memory("covariance", "the matrix", matrices * matrix_bytes<double>(a.size(), b.size()), 0,
+                   "Use variance or sample, or ask for it in blocks.");
+  }
+
   /// √(allowed − used): the norm left for the part of f that the data do not see.
   [[nodiscard]] static Scalar norm_left(double allowed, double used) {
     if (allowed < used * (1 - std::sqrt(machine_epsilon<Scalar>))) {

@@ -106,6 +106,7 @@ class StationaryPosterior final : public Posterior<Scalar> {
   }
 
   [[nodiscard]] Matrix<Scalar> covariance(const Queries& a, const Queries& b) const override {
+    this->require_covariance_memory(a, b, 4);
     const Matrix<Scalar> prior = gram_matrix<Scalar>(*fit_.kernel, a, b);
     return prior - gram_matrix<Scalar>(*fit_.series, a, b) + fit_.of_series->covariance(a, b);
   }

@@ -71,6 +71,7 @@ class VecchiaPosterior final : public Posterior<Scalar> {
   }
 
   [[nodiscard]] Matrix<Scalar> covariance(const Functionals<Scalar>& a, const Functionals<Scalar>& b) const override {
+    this->require_covariance_memory(a, b, 2);
     const PlacedQueries<Scalar> left = placed(a, Leftover::unused);
     const PlacedQueries<Scalar> right = &a == &b ? left : placed(b, Leftover::unused);
     Eigen::MatrixXd result = vecchia_covariance(system(), left, right, false);

@@ -139,6 +139,13 @@ void check_vecchia(const Problem<Scalar>& problem, Index neighbours) {
   if (n > std::numeric_limits<linalg::Position>::max() / 4) {
     throw ResourceError(settings.call, ": ", n, " rows are too large a number. Use a SpectralKernel, or Vfe.");
   }
+  constexpr Index most_neighbours = 2000;
+  if (std::min(neighbours, n - 1) > most_neighbours) {
+    throw ResourceError(settings.call, ": neighbours is ", neighbours,
+                        ", which is too large: each row costs its cube, ", "and the limit is ", most_neighbours,
+                        ". Take 30 to 100, or use GaussianProcess.");
+  }
+  require_trend_memory(problem);
   // Two factors with 12 bytes an entry, the latent one for up to twice as many variables, and some vectors.
   require_memory(settings.call, "the sparse factor", matrix_bytes<double>(n, 5 * std::min(neighbours, n) + 40),
                  settings.memory_limit, "Use fewer neighbours.");

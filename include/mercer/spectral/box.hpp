@@ -140,7 +140,8 @@ class BoxModes {
         throw InvalidInput("SpectralKernel: modes is ", modes, ", but a ", box_.name(),
                            " needs whole numbers of at least ", least, ".");
       }
-      if (modes[axis] > 0x1p27) throw ResourceError("SpectralKernel: modes is ", modes, ", which is too large.");
+      if (modes[axis] > 0x1p27)
+        throw ResourceError("SpectralKernel: modes is ", modes, ", which is too large. Lower it.");
       highest_.push_back(static_cast<Index>(modes[axis]));
       count *= static_cast<double>(wave_count(axis));
     }

@@ -136,7 +136,8 @@ class FunkHeckeIntegral {
 };
 
 inline void check_options(const FunkHeckeOptions& options) {
-  require_at_least("funk_hecke", "dimension", options.dimension, 2);
+  constexpr Index most_dimensions = 100'000'000;
+  require_within("funk_hecke", "dimension", options.dimension, 2, most_dimensions);
   require_at_least("funk_hecke", "degree", options.degree, 0);
   const double degrees = static_cast<double>(options.degree) + 1;
   require_memory("funk_hecke", "the quadrature", 2 * degrees * degrees, 0, "Lower degree.");
@@ -180,6 +181,8 @@ template <class Scalar>
 template <class Scalar>
 [[nodiscard]] ZonalSpectrum zonal_spectrum_of(const AnyKernel<Scalar>& kernel, const FunkHeckeOptions& options) {
   check_options(options);
+  require_memory("funk_hecke", "a great circle", 4 * matrix_bytes<double>(chunk_size, options.dimension), 0,
+                 "Lower dimension, or give the kernel as a function of the dot product.");
   const Eigen::RowVectorXd first = Eigen::RowVectorXd::Unit(options.dimension, 0);
   const Eigen::RowVectorXd second = Eigen::RowVectorXd::Unit(options.dimension, 1);
   const AngleFunction profile = [&](const Chunk<double>& theta) { return along_circle(kernel, first, second, theta); };

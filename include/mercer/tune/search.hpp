@@ -225,7 +225,8 @@ template <class Scalar>
 [[nodiscard]] Found<Scalar> search(const Tunable<Scalar>& estimator, const Observations<Scalar>& data,
                                    const TuneOptions& options) {
   const auto start = std::chrono::steady_clock::now();
-  require_at_least("tune", "starts", options.starts, 0);
+  constexpr Index most_starts = 10'000;
+  require_within("tune", "starts", options.starts, 0, most_starts);
   require_at_least("tune", "max_evaluations", options.max_evaluations, 1);
   require_positive("tune", "tolerance", options.tolerance);
   if (estimator.own_objective && options.criterion != Criterion::likelihood) {

@@ -267,6 +267,8 @@ class Filler {
 
   void add_by_transform(const Block& block, NormalSums& normal) {
     const Index terms = model_.trend.size();
+    require_memory(settings().call, "the list of sums", matrix_bytes<double>(width(), 2 * terms + 16),
+                   settings().memory_limit, "Take fewer modes.");
     const bool weighted = block.noise_by_row.cols() > 0;
     const bool shifted = !sums_.origin.isZero(0);
     // Columns that must be computed are held for a chunk of rows at a time.

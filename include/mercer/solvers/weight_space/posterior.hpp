@@ -44,7 +44,7 @@ class WeightPosterior final : public Posterior<Scalar> {
 
   [[nodiscard]] Matrix<Scalar> covariance(const Functionals<Scalar>& a, const Functionals<Scalar>& b) const override {
     const Factor<double>& factor = factor_for(b.size());
-    const Index block = 4 * feature_block_rows(model().modes());
+    const Index block = std::min<Index>(4 * feature_block_rows(model().modes()), 2048);
     Matrix<Scalar> result = has_remainder() ? gram_matrix<Scalar>(model().inducing->kernel(), a, b)
                                             : Matrix<Scalar>::Zero(a.size(), b.size());
     for (Index j = 0; j < b.size(); j += block) {
