@@ -21,11 +21,12 @@ void entries(benchmark::State& state, const AnyKernel<Scalar>& kernel, const Ope
   state.SetItemsProcessed(state.iterations() * tile.size());
 }
 
-BENCHMARK_CAPTURE(entries, matern_2 .5, Matern(), identity())->Arg(2)->Arg(8)->Arg(50);
-BENCHMARK_CAPTURE(entries, matern_2 .5_float, Matern<float>(), identity())->Arg(2);
-BENCHMARK_CAPTURE(entries, matern_1 .3, Matern({.nu = 1.3}), identity())->Arg(2);
-BENCHMARK_CAPTURE(entries, matern_2 .5_laplacians, Matern(), laplacian())->Arg(2);
-BENCHMARK_CAPTURE(entries, matern_4 .5_laplacians, Matern({.nu = 4.5}), laplacian())->Arg(2);
+BENCHMARK_CAPTURE(entries, matern_2_5, Matern(), identity())->Arg(2)->Arg(8)->Arg(50);
+BENCHMARK_CAPTURE(entries, matern_2_5_float, Matern<float>(), identity())->Arg(2);
+BENCHMARK_CAPTURE(entries, matern_1_3, Matern({.nu = 1.3}), identity())->Arg(2);
+BENCHMARK_CAPTURE(entries, matern_2_5_laplacians, Matern(), laplacian())->Arg(2);
+BENCHMARK_CAPTURE(entries, matern_4_5_laplacians, Matern({.nu = 4.5}), laplacian())->Arg(2);
+BENCHMARK_CAPTURE(entries, matern_3_3_laplacians, Matern({.nu = 3.3}), laplacian())->Arg(2);
 BENCHMARK_CAPTURE(entries, squared_exponential, SquaredExponential(), identity())->Arg(2);
 BENCHMARK_CAPTURE(entries, rational_quadratic, RationalQuadratic(), identity())->Arg(2);
 BENCHMARK_CAPTURE(entries, periodic, Periodic(), identity())->Arg(1);

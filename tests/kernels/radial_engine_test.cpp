@@ -51,7 +51,7 @@ TEMPLATE_TEST_CASE("an entry has the same bits in any place of a tile and any la
 }
 
 TEST_CASE("the tables of Matern's derivatives match Boost's Bessel function", "[kernels][F7]") {
-  const double nu = GENERATE(1.05, 2.0, 3.7);
+  const double nu = GENERATE(1.05, 2.0, 2.3, 3.0, 3.7, 6.2);
   const VectorXd r = Eigen::pow(10, Eigen::ArrayXd::LinSpaced(200, -12, 1));  // from below the tables' range
   const VectorXd origin = column({0});
   const auto g = [&](int j, double distance) {
@@ -61,6 +61,10 @@ TEST_CASE("the tables of Matern's derivatives match Boost's Bessel function", "[
   };
   const VectorXd expected = r.unaryExpr([&](double x) { return g(1, x) + x * x * g(2, x); });
   CHECK(relative_error(gram(Matern({.nu = nu}), partial(0, 0), r, identity(), origin), expected) < 1e-13);
+  if (nu <= 2) return;
+  // Three orders, of which the recurrence gives one: the lowest for a smooth kernel, and the highest for a rough one.
+  const VectorXd fourth = r.unaryExpr([&](double x) { return 3 * g(2, x) + x * x * (6 * g(3, x) + x * x * g(4, x)); });
+  CHECK(relative_error(gram(Matern({.nu = nu}), partial(0, 0), r, partial(0, 0), origin), fourth) < 1e-13);
 }
 
 TEST_CASE("repeated Laplacians equal their partial derivatives when lengths differ", "[kernels][F10]") {

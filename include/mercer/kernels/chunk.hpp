@@ -18,8 +18,8 @@ inline constexpr Index chunk_size = 32;
 template <class T>
 using Chunk = Eigen::Array<T, chunk_size, 1>;
 
-/// Σ x^(k − Power) / k! over k = Power, ..., Degree.
-template <int Power, int Degree, class T>
+/// Σ x^((k − Power) / Step) / k! over k = Power, Power + Step, ..., Degree.
+template <int Power, int Degree, int Step = 1, class T>
 [[nodiscard]] Chunk<T> exponential_series(const Chunk<T>& x) {
   constexpr T coefficient = [] {
     double factorial = 1;
@@ -29,7 +29,7 @@ template <int Power, int Degree, class T>
   if constexpr (Power == Degree) {
     return Chunk<T>::Constant(coefficient);
   } else {
-    return exponential_series<Power + 1, Degree>(x) * x + coefficient;
+    return exponential_series<Power + Step, Degree, Step>(x) * x + coefficient;
   }
 }
 

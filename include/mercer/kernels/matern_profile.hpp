@@ -28,11 +28,23 @@ class MaternTables {
     return result;
   }
 
-  [[nodiscard]] Chunk<T> derivative(const Chunk<T>& s, int j) const {
-    return (j % 2 == 0 ? 1.0 : -1.0) * exponential<T>(logarithm(s, j).min(700));
+  [[nodiscard]] Chunk<T> derivative(const Chunk<T>& s, int j) const { return from_logarithm(logarithm(s, j), j); }
+
+  /// Looks up the two orders on either side of ν. Away from them, both terms of Bessel's recurrence have one sign:
+  /// 2ν g_j + 2(ν − j − 1) g_(j+1) = s g_(j+2).
+  void derivatives(const Chunk<T>& s, int first, int last, Chunk<T>* g) const {
+    const auto low = static_cast<int>(std::max<double>(first, std::min<double>(std::ceil(nu_) - 1, last - 1)));
+    for (int j = low; j <= std::min(low + 1, last); ++j) g[j] = logarithm(s, j);
+    for (int j = low; j <= std::min(low + 1, last); ++j) g[j] = from_logarithm(g[j], j);
+    for (int j = low - 1; j >= first; --j) g[j] = (0.5 / nu_) * s * g[j + 2] - (nu_ - j - 1) / nu_ * g[j + 1];
+    for (int j = low; j + 2 <= last; ++j) g[j + 2] = (2 * nu_ * g[j] + 2 * (nu_ - j - 1) * g[j + 1]) / s;
   }
 
  private:
+  [[nodiscard]] static Chunk<T> from_logarithm(const Chunk<T>& value, int j) {
+    return (j % 2 == 0 ? 1.0 : -1.0) * exponential<T>(value.min(700));
+  }
+
   struct Order {
     [[gnu::noinline]] explicit Order(const LogMatern& function)
         : exact(function), table(function, -750), at_zero(function(0)) {}
@@ -85,7 +97,7 @@ class MaternProfile final : public RadialProfile<Scalar> {
 
   [[gnu::flatten]] void derivatives(const Chunk<double>& s, int first, int last, Chunk<double>* g) const override {
     if (polynomials_.empty()) {
-      for (int j = first; j <= last; ++j) g[j] = tables_.derivative(s, j);
+      tables_.derivatives(s, first, last, g);
     } else {
       const Chunk<double> z = argument(s);
       const Chunk<double> decay = exponential<double>(-z);

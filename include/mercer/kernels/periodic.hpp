@@ -14,9 +14,7 @@ template <class T>
 [[nodiscard]] Chunk<T> sine_of_half_turns(const Chunk<T>& t) {
   const Chunk<T> angle = std::numbers::pi * t;
   const Chunk<T> square = angle.square();
-  Chunk<T> sum = Chunk<T>::Ones();
-  for (int k = 20; k > 0; k -= 2) sum = 1 - sum * square * (T(1) / (k * (k + 1)));
-  return angle * sum;
+  return angle * exponential_series<1, 21, 2, T>(-square);
 }
 
 /// With θ = ω Δx and ω = 2π / period, the kernel is variance · exp(Σ a h), where a = 1/ℓ² and h = cos θ − 1. The
@@ -34,7 +32,10 @@ class PeriodicCalculus {
   [[nodiscard]] int variable_count() const { return of_axis(X_.cols()).sine; }
   [[nodiscard]] View<Scalar> left_points() const { return X_; }
 
-  void load(const Chunk<double>* x, Index j, Chunk<double>* variables) const {
+  /// From now on, loads only the kernel itself.
+  void skip_derivatives() { values_only_ = true; }
+
+  [[gnu::flatten]] void load(const Chunk<double>* x, Index j, Chunk<double>* variables) const {
     Chunk<double> exponent = Chunk<double>::Zero();
     for (Index axis = 0; axis < X_.cols(); ++axis) {
       const Axis v = of_axis(axis);
@@ -42,12 +43,13 @@ class PeriodicCalculus {
       const Chunk<double> nearest = turns - turns.rint();
       const Chunk<double> half_sine = sine_of_half_turns(nearest);
       const double strength = 1 / (lengths_[axis] * lengths_[axis]);
+      exponent -= 2 * strength * half_sine.square();
+      if (values_only_) continue;
       variables[v.sine] = 2 * half_sine * sine_of_half_turns<double>(0.5 - nearest.abs());
       variables[v.h] = -2 * half_sine.square();
       variables[v.angle] = 2 * std::numbers::pi * turns;
       variables[v.omega].setConstant(2 * std::numbers::pi / periods_[axis]);
       variables[v.a].setConstant(strength);
-      exponent += strength * variables[v.h];
     }
     variables[0] = variance_ * exponential(exponent);
   }
@@ -104,12 +106,20 @@ class PeriodicCalculus {
   const PerAxis& periods_;
   const PerAxis& lengths_;
   double variance_;
+  bool values_only_ = false;
 };
 
 template <class Scalar>
 class PeriodicNode final : public FormulaNode<Scalar, PeriodicCalculus<Scalar>, StationaryNode<Scalar>> {
  public:
   explicit PeriodicNode(const Description& description) : PeriodicNode::FormulaNode(description) {}
+
+  void tile(const Functionals<Scalar>& a, const Functionals<Scalar>& b, MatrixRef<Scalar> out) const override {
+    if (!a.is_value() || !b.is_value()) return PeriodicNode::FormulaNode::tile(a, b, out);
+    PeriodicCalculus<Scalar> calculus(this->description(), a, b);
+    calculus.skip_derivatives();
+    FormulaTile(a, b, calculus).fill(Formula(1, {0}), out);
+  }
 
   [[nodiscard]] KernelPointer<Scalar> rebuilt(const Description& description) const override {
     return std::make_shared<const PeriodicNode>(description);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mercer/kernels/any_kernel.hpp>
+#include <mercer/kernels/logarithm.hpp>
 #include <mercer/kernels/radial_node.hpp>
 
 namespace mercer {
@@ -13,13 +14,13 @@ class RationalQuadraticProfile final : public RadialProfile<Scalar> {
  public:
   explicit RationalQuadraticProfile(double alpha) : RadialProfile<Scalar>({.work = 80}), alpha_(alpha) {}
 
-  void values(std::span<Chunk<Scalar>> s, Scalar variance) const override {
+  [[gnu::flatten]] void values(std::span<Chunk<Scalar>> s, Scalar variance) const override {
     const auto alpha = static_cast<Scalar>(alpha_);
-    for (Chunk<Scalar>& x : s)
-      x = variance * exponential<Scalar>(-alpha * log_of_one_plus<Scalar>(x * (1 / (2 * alpha))));
+    for (Chunk<Scalar>& x : s) x = -alpha * log_of_one_plus<Scalar>(x * (1 / (2 * alpha)));
+    for (Chunk<Scalar>& x : s) x = variance * exponential(x);
   }
 
-  void derivatives(const Chunk<double>& s, int first, int last, Chunk<double>* g) const override {
+  [[gnu::flatten]] void derivatives(const Chunk<double>& s, int first, int last, Chunk<double>* g) const override {
     const Chunk<double> t = s * (0.5 / alpha_);
     const Chunk<double> inverse = (1 + t).inverse();
     Chunk<double> value = exponential<double>(-alpha_ * log_of_one_plus<double>(t));
@@ -46,7 +47,7 @@ class RationalQuadraticProfile final : public RadialProfile<Scalar> {
   static Chunk<T> log_of_one_plus(const Chunk<T>& t) {
     const Chunk<T> small = t.min(T(1));
     const Chunk<T> sum = 1 + small;
-    return (1 + t).log() + (small - (sum - 1)) * (2 - sum);
+    return logarithm<T>(1 + t) + (small - (sum - 1)) * (2 - sum);
   }
 
   double alpha_;
