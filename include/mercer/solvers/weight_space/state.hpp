@@ -142,7 +142,10 @@ template <class Scalar>
   const double nodes = static_cast<double>(data.size()) * std::pow(16, data.dimension());
   const bool is_small = nodes < (data.blocks().size() > 1 ? 0x1p29 : 0x1p26);
   const double wanted = qr_is_quick ? std::min(tolerance / 10, 1e-7) : (is_small ? 10 : 100) * tolerance;
-  Filling filling{noise, is_small ? finest_transform_tolerance : std::clamp(tolerance, 1e-14, 1e-6)};
+  Filling filling{noise, std::clamp(is_small ? tolerance / 10 : tolerance, finest_transform_tolerance, 1e-6)};
+  // The narrowest window saves time only from about 1e-7 on.
+  if (is_small && (tolerance < 1e-6 || data.blocks().size() > 1 || qr_is_quick))
+    filling.tolerance = finest_transform_tolerance;
   Sums start = empty_sums(model, data);
   for (bool refined = false;; refined = true) {
     bool is_finest = false;
