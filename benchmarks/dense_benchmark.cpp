@@ -74,10 +74,11 @@ void one_variance(benchmark::State& state) {
   repeat(state, [&] { return model.variance(data.query); });
 }
 
+/// Each update is of the model before, as in a control loop.
 void one_update(benchmark::State& state) {
   const Data<double> data(state);
-  const auto model = data.process.fit(observe(data.X, data.y));
-  repeat(state, [&] { return model.update(observe(data.query, data.y.head(1))); });
+  auto model = data.process.fit(observe(data.X, data.y));
+  repeat(state, [&] { return model = model.update(observe(data.query, data.y.head(1))); });
 }
 
 BENCHMARK(dense_fit<double>)->Arg(20)->Arg(200)->Arg(2000)->Arg(5000)->Arg(10000)->UseRealTime();
@@ -86,6 +87,6 @@ BENCHMARK(dense_fit_by_hand)->Arg(20)->Arg(200)->Arg(2000)->UseRealTime();
 BENCHMARK(one_prediction)->Arg(20)->Arg(2000)->UseRealTime();
 BENCHMARK(one_prediction_by_hand)->Arg(20)->Arg(2000)->UseRealTime();
 BENCHMARK(one_variance)->Arg(20)->Arg(2000)->UseRealTime();
-BENCHMARK(one_update)->Arg(200)->Arg(2000)->Arg(4000)->UseRealTime();
+BENCHMARK(one_update)->Arg(200)->Arg(2000)->Arg(4000)->Iterations(20)->UseRealTime();
 
 }  // namespace mercer::benchmarks::dense

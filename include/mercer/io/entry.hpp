@@ -166,8 +166,14 @@ class Entry {
 
   template <class T, int Cols>
   void matrix(Eigen::Matrix<T, Eigen::Dynamic, Cols>& A, Shape shape = {}) const {
+    matrix(A, A, shape);
+  }
+
+  /// The same, writing from a column-major block and reading into A.
+  template <class Block, class T, int Cols>
+  void matrix(const Block& written, Eigen::Matrix<T, Eigen::Dynamic, Cols>& A, Shape shape) const {
     if (Cols == 1) shape.cols = 1;
-    array(A.data(), A.rows(), A.cols(), A.rows(), shape, [&](Index rows, Index cols) {
+    array(written.data(), written.rows(), written.cols(), written.outerStride(), shape, [&](Index rows, Index cols) {
       A.resize(rows, cols);
       return A.data();
     });

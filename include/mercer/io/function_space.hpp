@@ -42,9 +42,11 @@ InversePointer<Scalar> transfer_dense(const Entry& entry, const DenseInverse<Sca
   Matrix<Scalar> L;
   std::optional<Indices> pivots = written ? written->pivots() : std::nullopt;
   entry.optional("pivots", pivots, [&](const Entry& item, Indices& list) { item.distinct_indices(list, any_size, n); });
-  entry["factor"].matrix(written ? to_write(written->factor()) : L,
+  entry["factor"].matrix(written ? written->factor() : linalg::GrowingFactor<Scalar>().matrix(), L,
                          {.rows = pivots ? std::ssize(*pivots) : n, .is_triangle = true});
-  return written ? nullptr : std::make_shared<DenseInverse<Scalar>>(std::move(system), std::move(L), std::move(pivots));
+  if (written) return nullptr;
+  return std::make_shared<DenseInverse<Scalar>>(std::move(system), linalg::GrowingFactor(std::move(L)),
+                                                std::move(pivots));
 }
 
 /// Like each of its kind, this writes `written`, or reads a posterior if that is null.

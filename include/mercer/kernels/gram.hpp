@@ -111,4 +111,22 @@ template <class Scalar>
 }
 MERCER_PRECOMPILE(gram_product);
 
+/// The same for one row and one column of weights. It allocates nothing, for loops that ask for one point at a time.
+template <class Scalar>
+[[nodiscard]] Scalar gram_dot(const KernelNode<Scalar>& kernel, const Functionals<Scalar>& row, const Rows<Scalar>& b,
+                              const Vector<Scalar>& c) {
+  constexpr Index height = 4 * tile_size;
+  Eigen::Matrix<Scalar, height, 1> storage;
+  double sum = 0;
+  for (const auto& [start, block] : b) {
+    for (Index first = 0; first < block.size(); first += height) {
+      auto entries = storage.head(std::min(height, block.size() - first));
+      block.size() <= height ? kernel.tile(block, row, entries)
+                             : kernel.tile(block.segment(first, entries.size()), row, entries);
+      sum += entries.dot(c.segment(start + first, entries.size()));
+    }
+  }
+  return static_cast<Scalar>(sum);
+}
+
 }  // namespace mercer

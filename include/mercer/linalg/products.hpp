@@ -106,6 +106,21 @@ void add_lower_product(MatrixRef<Scalar> C, double alpha, Operand<Scalar> A, Ope
 }
 MERCER_PRECOMPILE(add_lower_product);
 
+/// The diagonal of A Bᵀ. Eigen's rowwise sums cross the columns for each few rows, which is many times slower.
+template <class Scalar>
+[[nodiscard]] Vector<Scalar> row_dots(const ConstMatrixRef<Scalar>& A, const ConstMatrixRef<Scalar>& B) {
+  if (A.rows() == 1) return Vector<Scalar>::Constant(1, A.row(0).dot(B.row(0)));
+  Vector<Scalar> dots(A.rows());
+  parallel_parts(A.rows(), thread_count(8 * static_cast<double>(A.size())), [&](Index, Index start, Index size) {
+    Vector<Scalar> sums = Vector<Scalar>::Zero(size);
+    for (Index j = 0; j < A.cols(); ++j)
+      sums += A.col(j).segment(start, size).cwiseProduct(B.col(j).segment(start, size));
+    dots.segment(start, size) = sums;
+  });
+  return dots;
+}
+MERCER_PRECOMPILE(row_dots);
+
 /// Copies the lower triangle of a square matrix over the upper.
 template <class Scalar>
 void mirror_lower(MatrixRef<Scalar> A) {

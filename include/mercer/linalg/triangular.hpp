@@ -49,9 +49,21 @@ void solve_left(const ConstMatrixRef<Scalar>& L, MatrixRef<Scalar> B, bool trans
   }
 }
 
+/// Threads take whole right-hand sides when each gets enough for a fast product; otherwise they share the products.
+[[nodiscard]] inline Index solve_parts(Index size, Index right_hand_sides) {
+  const Index threads = thread_count(product_work(size, size, right_hand_sides) / 2);
+  return right_hand_sides >= 32 * threads ? threads : 1;
+}
+
 template <class Scalar>
 void solve_right(const ConstMatrixRef<Scalar>& L, MatrixRef<Scalar> B, bool transposed) {
   const Index n = L.rows();
+  // While L is the larger, threads share the products, so that each packs only its own part of L.
+  if (const Index parts = n <= 2 * B.rows() ? solve_parts(n, B.rows()) : 1; parts > 1) {
+    return parallel_parts(B.rows(), parts, [&](Index, Index start, Index size) {
+      solve_right<Scalar>(L, B.middleRows(start, size), transposed);
+    });
+  }
   if (n <= triangle_leaf) {
     // Substitution on strips of rows that stay in registers.
     constexpr Index strip = 256 / sizeof(Scalar);
@@ -84,12 +96,6 @@ void solve_right(const ConstMatrixRef<Scalar>& L, MatrixRef<Scalar> B, bool tran
   }
 }
 
-/// Threads take whole right-hand sides when each gets enough for a fast product; otherwise they share the products.
-[[nodiscard]] inline Index solve_parts(Index size, Index right_hand_sides) {
-  const Index threads = thread_count(product_work(size, size, right_hand_sides) / 2);
-  return right_hand_sides >= 32 * threads ? threads : 1;
-}
-
 }  // namespace detail
 
 enum class Triangle { lower, transposed };
@@ -108,9 +114,7 @@ MERCER_PRECOMPILE(solve_columns);
 template <class Scalar>
 void solve_rows(const ConstMatrixRef<Scalar>& L, Triangle form, MatrixRef<Scalar> B) {
   if (B.size() == 0) return;
-  parallel_parts(B.rows(), detail::solve_parts(L.rows(), B.rows()), [&](Index, Index start, Index size) {
-    detail::solve_right<Scalar>(L, B.middleRows(start, size), form == Triangle::transposed);
-  });
+  detail::solve_right<Scalar>(L, B, form == Triangle::transposed);
 }
 MERCER_PRECOMPILE(solve_rows);
 
@@ -131,7 +135,7 @@ template <class Scalar>
 [[nodiscard]] Vector<Scalar> inverse_diagonal(const ConstMatrixRef<Scalar>& L) {
   Vector<Scalar> diagonal(L.rows());
   for_inverse_rows<Scalar>(L, [&](Index start, const Matrix<Scalar>& rows) {
-    diagonal.segment(start, rows.rows()) = rows.rowwise().squaredNorm();
+    diagonal.segment(start, rows.rows()) = row_dots<Scalar>(rows, rows);
   });
   return diagonal;
 }

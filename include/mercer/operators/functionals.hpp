@@ -166,6 +166,7 @@ template <class Scalar>
     throw InvalidInput(call, ": ", name, " has dimension 0. Give each point at least one coordinate, as a column.");
   }
   require_finite_entries(call, name, points.view());
+  if (op.is_identity()) return Functionals<Scalar>(points);
   Terms terms;
   std::vector<std::vector<std::shared_ptr<const Coefficient>>> products;
   for (const auto& [scale, derivative, factors] : op.summands()) {

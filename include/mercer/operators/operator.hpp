@@ -88,6 +88,12 @@ class Operator {
 
   [[nodiscard]] const std::vector<Summand>& summands() const { return summands_; }
 
+  [[nodiscard]] bool is_identity() const {
+    if (summands_.size() != 1) return false;
+    const auto& [scale, derivative, coefficients] = summands_[0];
+    return scale == 1 && derivative == Derivative{} && coefficients.empty();
+  }
+
   /// Adds a summand, merging it with one that differs only in scale.
   void add(Summand summand) {
     require_finite("Operator", "a constant coefficient", summand.scale);

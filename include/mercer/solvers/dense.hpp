@@ -8,6 +8,7 @@
 #include <mercer/core/memory.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/linalg/cholesky.hpp>
+#include <mercer/linalg/growing_factor.hpp>
 #include <mercer/linalg/pivoted_cholesky.hpp>
 #include <mercer/solvers/gram_inverse.hpp>
 #include <numeric>
@@ -19,7 +20,7 @@ namespace mercer {
 /// The memory of a dense fit: the factor, and the blocks that predictions work in.
 template <class Scalar>
 [[nodiscard]] double dense_bytes(Index n) {
-  return matrix_bytes<Scalar>(n, n + n / 8);
+  return matrix_bytes<Scalar>(n, n + n / 6);
 }
 
 template <class Scalar>
@@ -34,40 +35,39 @@ template <class Scalar>
 template <class Scalar>
 class DenseInverse final : public GramInverse<Scalar> {
   using Base = GramInverse<Scalar>;
+  using Factor = linalg::GrowingFactor<Scalar>;
 
  public:
   /// L Lᵀ is the scaled matrix in the rows and columns `pivots`, or the whole of it if there are none.
-  DenseInverse(SystemPointer<Scalar> system, Matrix<Scalar> L, std::optional<Indices> pivots = {})
+  DenseInverse(SystemPointer<Scalar> system, Factor L, std::optional<Indices> pivots = {})
       : Base(std::move(system)), L_(std::move(L)), pivots_(std::move(pivots)) {}
 
   /// Only the lower triangle has a meaning.
-  [[nodiscard]] const Matrix<Scalar>& factor() const { return L_; }
+  [[nodiscard]] auto factor() const { return L_.matrix(); }
   [[nodiscard]] const std::optional<Indices>& pivots() const { return pivots_; }
 
   /// Plain Cholesky, reusing the factor `known` of the first contrasts. Null if a pivot is of the size of rounding.
-  [[nodiscard]] static InversePointer<Scalar> plain(SystemPointer<Scalar> system, const Matrix<Scalar>& known,
+  [[nodiscard]] static InversePointer<Scalar> plain(SystemPointer<Scalar> system, const Factor& known,
                                                     const ProgressCallback& progress) {
     const Index n = system->contrasts.size();
-    const Index old = known.rows();
+    const Index old = known.size();
     const Index added = n - old;
     require_dense_memory<Scalar>(n, system->settings);
-    // Nothing is written above the diagonal tiles, so those pages never take up memory.
-    Matrix<Scalar> L(n, n);
-    parallel_blocks(old, 64, 4 * static_cast<double>(known.size()), [&](Index start, Index size) {
-      for (Index j = start; j < start + size; ++j) L.col(j).segment(j, old - j) = known.col(j).tail(old - j);
+    bool is_definite = false;
+    // One update is likely to be followed by more.
+    Factor grown = known.grown(n, old / 64, [&](MatrixRef<Scalar> L) {
+      fill_scaled(*system, old, L);
+      auto left = L.bottomLeftCorner(added, old);
+      auto corner = L.bottomRightCorner(added, added);
+      if (old > 0 && added > 0) {
+        Matrix<Scalar> columns = left.transpose();
+        linalg::solve_columns<Scalar>(known.matrix(), linalg::Triangle::lower, columns);
+        left = columns.transpose();
+        linalg::add_lower_product<Scalar>(corner, -1, left, columns);
+      }
+      is_definite = linalg::factor_cholesky<Scalar>(corner, (4 + std::sqrt(n)) * machine_epsilon<Scalar>, progress);
     });
-    fill_scaled(*system, old, L);
-    auto left = L.bottomLeftCorner(added, old);
-    auto corner = L.bottomRightCorner(added, added);
-    if (old > 0 && added > 0) {
-      Matrix<Scalar> columns = left.transpose();
-      linalg::solve_columns<Scalar>(known, linalg::Triangle::lower, columns);
-      left = columns.transpose();
-      linalg::add_lower_product<Scalar>(corner, -1, left, columns);
-    }
-    const double least_pivot = (4 + std::sqrt(n)) * machine_epsilon<Scalar>;
-    if (!linalg::factor_cholesky<Scalar>(corner, least_pivot, progress)) return nullptr;
-    return std::make_shared<DenseInverse>(std::move(system), std::move(L));
+    return is_definite ? std::make_shared<DenseInverse>(std::move(system), std::move(grown)) : nullptr;
   }
 
   [[nodiscard]] static InversePointer<Scalar> pivoted(SystemPointer<Scalar> system, const ProgressCallback& progress) {
@@ -80,51 +80,53 @@ class DenseInverse final : public GramInverse<Scalar> {
     // Rounding is relative to the terms of a contrast, which are of size 1, and not to the contrast itself.
     const double floor = 4 * machine_epsilon<Scalar>;
     const double tolerance = floor / std::max<double>(diagonal.maxCoeff(), floor);
-    auto factor = linalg::pivoted_cholesky<Scalar>(diagonal, columns, {.tolerance = tolerance, .progress = progress});
-    return std::make_shared<DenseInverse>(std::move(system), factor.triangle(), std::move(factor.pivots));
+    auto found = linalg::pivoted_cholesky<Scalar>(diagonal, columns, {.tolerance = tolerance, .progress = progress});
+    return std::make_shared<DenseInverse>(std::move(system), Factor(found.triangle()), std::move(found.pivots));
   }
 
   [[nodiscard]] typename Base::Solved solve(const Matrix<Scalar>& B,
                                             const ProgressCallback& /*progress*/) const override {
     Matrix<Scalar> X = unit().asDiagonal() * B;
     if (pivots_) X = gather_rows<Scalar>(X, *pivots_);
-    linalg::solve_columns<Scalar>(L_, linalg::Triangle::lower, X);
+    linalg::solve_columns<Scalar>(factor(), linalg::Triangle::lower, X);
     const double energy = X.template cast<double>().squaredNorm();
-    linalg::solve_columns<Scalar>(L_, linalg::Triangle::transposed, X);
+    linalg::solve_columns<Scalar>(factor(), linalg::Triangle::transposed, X);
     const Report report{.solver = Solver::dense,
                         .condition = condition(X.template cast<double>().squaredNorm(), energy)};
     return {unit().asDiagonal() * in_system_order(std::move(X)), report};
   }
 
   [[nodiscard]] typename Base::Halves halves(Matrix<Scalar> R) const override {
-    R.array().rowwise() *= unit().transpose().array();
+    parallel_blocks(R.cols(), 64, 8 * static_cast<double>(R.size()), [&](Index start, Index size) {
+      for (Index j = start; j < start + size; ++j) R.col(j) *= unit()(j);
+    });
     if (pivots_) R = R(Eigen::indexing::all, *pivots_).eval();
     if (R.rows() >= 8) {
-      linalg::solve_rows<Scalar>(L_, linalg::Triangle::transposed, R);
+      linalg::solve_rows<Scalar>(factor(), linalg::Triangle::transposed, R);
       return {std::move(R)};
     }
     Matrix<Scalar> columns = R.transpose();
-    linalg::solve_columns<Scalar>(L_, linalg::Triangle::lower, columns);
+    linalg::solve_columns<Scalar>(factor(), linalg::Triangle::lower, columns);
     return {columns.transpose()};
   }
 
   [[nodiscard]] Estimate log_determinant() const override {
-    return {linalg::log_determinant<Scalar>(L_) - 2 * unit().template cast<double>().array().log().sum()};
+    return {linalg::log_determinant<Scalar>(factor()) - 2 * unit().template cast<double>().array().log().sum()};
   }
 
   [[nodiscard]] Vector<Scalar> diagonal() const override {
-    return in_system_order(linalg::inverse_diagonal<Scalar>(L_)).cwiseProduct(unit().cwiseAbs2());
+    return in_system_order(linalg::inverse_diagonal<Scalar>(factor())).cwiseProduct(unit().cwiseAbs2());
   }
 
   /// The whole of A⁻¹.
   [[nodiscard]] Matrix<Scalar> matrix() const {
-    Matrix<Scalar> inverse = linalg::inverse_of_product<Scalar>(L_);
+    Matrix<Scalar> inverse = linalg::inverse_of_product<Scalar>(factor());
     if (pivots_) inverse = in_system_order(in_system_order(std::move(inverse)).transpose());
     for (Index j = 0; j < inverse.cols(); ++j) inverse.col(j).array() *= unit().array() * unit()(j);
     return inverse;
   }
 
-  [[nodiscard]] Index rank() const override { return L_.rows(); }
+  [[nodiscard]] Index rank() const override { return L_.size(); }
 
   [[nodiscard]] InversePointer<Scalar> for_system(SystemPointer<Scalar> system, bool extends) const override {
     InversePointer<Scalar> extended = extends && !pivots_ ? plain(system, L_, {}) : nullptr;
@@ -139,7 +141,7 @@ class DenseInverse final : public GramInverse<Scalar> {
   [[nodiscard]] const Vector<Scalar>& unit() const { return this->system().unit; }
 
   /// Fills the rows of the scaled matrix from `first` on, up to the diagonal.
-  static void fill_scaled(const GramSystem<Scalar>& system, Index first, Matrix<Scalar>& A) {
+  static void fill_scaled(const GramSystem<Scalar>& system, Index first, MatrixRef<Scalar> A) {
     const Contrasts<Scalar>& all = system.contrasts;
     const Index n = all.size();
     const double work = system.kernel->entry_work(system.rows.dimension()) * static_cast<double>(n * (n - first)) / 2;
@@ -169,12 +171,12 @@ class DenseInverse final : public GramInverse<Scalar> {
   /// the root of the greatest.
   [[nodiscard]] double condition(double squared_norm, double energy) const {
     if (rank() == 0) return 1;
-    double least = std::pow(L_.diagonal().minCoeff(), 2);
+    double least = std::pow(factor().diagonal().minCoeff(), 2);
     if (energy > 0 && squared_norm < infinite) least = std::min(least, energy / squared_norm);
-    return std::max(1.0, L_.col(0).squaredNorm() / least);
+    return std::max(1.0, factor().col(0).squaredNorm() / least);
   }
 
-  Matrix<Scalar> L_;
+  Factor L_;
   std::optional<Indices> pivots_;
 };
 

@@ -89,6 +89,7 @@ class GramInverse {
       const Eigen::MatrixXd projections = project_on_features<Scalar>(*features, system().rows, weights);
       return evaluate_features<Scalar>(*features, queries, features->eigenvalues().cwiseProduct(projections), 0);
     }
+    if (queries.size() == 1) return Vector<Scalar>::Constant(1, gram_dot(kernel, queries, system().rows, weights));
     return gram_product<Scalar>(kernel, queries, system().rows, weights);
   }
 

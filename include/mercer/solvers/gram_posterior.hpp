@@ -29,7 +29,7 @@ template <class Scalar>
   Vector<Scalar> diagonal = Vector<Scalar>::Zero(system.size());
   scatter_rows<Scalar>(inverse.diagonal(), system.active, diagonal);
   const auto anchors = inverse.halves(system.contrasts.Lambda.transpose());
-  scatter_rows<Scalar>(anchors.left.cwiseProduct(anchors.right()).rowwise().sum(), system.anchors, diagonal);
+  scatter_rows<Scalar>(linalg::row_dots<Scalar>(anchors.left, anchors.right()), system.anchors, diagonal);
   return diagonal;
 }
 
@@ -66,7 +66,7 @@ class GramPosterior final : public Posterior<Scalar> {
       const Seen seen = see(block);
       const Vector<Scalar> prior = paired_gram(kernel(), block, block);
       const Vector<Scalar> correction = paired_correction(seen.contrasts, seen.contrasts);
-      const Vector<Scalar> explained = seen.halves.left.cwiseProduct(seen.halves.right()).rowwise().sum();
+      const Vector<Scalar> explained = linalg::row_dots<Scalar>(seen.halves.left, seen.halves.right());
       const Vector<Scalar> terms = prior.cwiseAbs() + seen.contrasts.Lambda.cwiseAbs().rowwise().sum().cwiseProduct(
                                                           seen.contrasts.B.cwiseAbs().rowwise().sum());
       return clamp_variances<Scalar>(prior - correction - explained, terms, 100 * inverse_->accuracy());
@@ -80,7 +80,7 @@ class GramPosterior final : public Posterior<Scalar> {
       const Seen right = see(b.segment(start, size));
       return paired_gram(kernel(), a.segment(start, size), b.segment(start, size)) -
              paired_correction(left.contrasts, right.contrasts) -
-             left.halves.left.cwiseProduct(right.halves.right()).rowwise().sum();
+             linalg::row_dots<Scalar>(left.halves.left, right.halves.right());
     });
   }
 
@@ -165,17 +165,19 @@ class GramPosterior final : public Posterior<Scalar> {
     return {std::move(contrasts), inverse_->halves(std::move(R))};
   }
 
-  /// Joins compute(start, size) over blocks of the queries. All threads' blocks take at most an eighth of the factor.
+  /// Joins compute(start, size) over blocks of the queries. All threads' blocks take at most a sixth of the factor.
   template <class Compute>
   [[nodiscard]] Vector<Scalar> by_blocks(const Functionals<Scalar>& queries, const Compute& compute) const {
     inverse_->prepare();
     const Index n = system().size();
     const double work = linalg::product_work(queries.size(), n, n + 100) / 2;
-    const Index threads = thread_count(work);
-    const Index most = std::clamp<Index>(n / 8 / threads, 96, inverse_->accuracy() > 0 ? 96 : 576);
+    // Tall blocks make faster products, so with a large factor all threads work on one block at a time.
+    const bool shared = n >= 1500 && inverse_->accuracy() == 0;
+    const Index threads = shared ? 1 : thread_count(work);
+    const Index most = shared ? std::min<Index>(n / 6, 1008) : 96;
     const Index blocks = queries.size() < 48 ? 1 : block_count(queries.size(), most * threads) * threads;
     Vector<Scalar> result(queries.size());
-    parallel_blocks(queries.size(), block_count(queries.size(), 8 * blocks) * 8, work,
+    parallel_blocks(queries.size(), block_count(queries.size(), 24 * blocks) * 24, shared ? 0 : work,
                     [&](Index start, Index size) { result.segment(start, size) = compute(start, size); });
     return result;
   }

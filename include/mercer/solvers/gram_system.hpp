@@ -84,10 +84,10 @@ Vector<Scalar> prior_deviations(const KernelNode<Scalar>& kernel, const Rows<Sca
   const auto largest = std::max_element(rows.begin(), rows.end(), [](const auto& a, const auto& b) {
     return a.functionals.size() < b.functionals.size();
   });
+  const BoundingBox box = kernel.tail_degree() >= 0 ? bounding_box(rows) : BoundingBox();
   for (const auto& [start, block] : rows) {
     auto own = variance.segment(start, block.size());
     if (kernel.tail_degree() >= 0) {  // a spline vanishes at r = 0, and grows
-      const BoundingBox box = bounding_box(rows);
       for (const Eigen::VectorXd& corner : {box.lower, box.centre(), box.upper}) {
         const Matrix<Scalar> far = corner.cast<Scalar>().transpose().replicate(block.size(), 1);
         own = own.cwiseMax(paired_gram(kernel, block, block.at(SharedMatrix<Scalar>(far))).cwiseAbs());

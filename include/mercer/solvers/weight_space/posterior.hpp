@@ -145,7 +145,10 @@ class WeightPosterior final : public Posterior<Scalar> {
  private:
   [[nodiscard]] const FeatureModel<Scalar>& model() const { return state_.model; }
   [[nodiscard]] bool has_remainder() const { return model().remainder != Remainder::ignored; }
-  [[nodiscard]] double transform_tolerance() const { return 1e-4 * model().settings.tolerance; }
+  /// Finer than the fit: 1e-12 for the default tolerance in double, and 1e-7 for 1e-6 or more.
+  [[nodiscard]] double transform_tolerance() const {
+    return std::min(1e8 * std::pow(model().settings.tolerance, 2.5), 1e-7);
+  }
 
   /// The factor for a call with this many solves. The choice does not depend on earlier calls, so neither do results.
   [[nodiscard]] const Factor<double>& factor_for(Index solves) const {
@@ -200,7 +203,7 @@ class WeightPosterior final : public Posterior<Scalar> {
       } else {
         out += paired_gram(model().inducing->kernel(), a.segment(start, size), b.segment(start, size))
                    .template cast<double>() -
-               left.leftCols(modes).cwiseProduct(right.leftCols(modes)).rowwise().sum();
+               linalg::row_dots<double>(left.leftCols(modes), right.leftCols(modes));
       }
     });
     return result;
