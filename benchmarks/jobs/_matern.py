@@ -11,8 +11,15 @@ def matern(a: Array, b: Array, length: float) -> Array:
     """The kernel matrix, computed in place as far as NumPy allows."""
     from scipy.spatial.distance import cdist
 
-    scale = np.sqrt(5) / length
-    z: Array = cdist(a * scale, b * scale)
+    a, b = (points * float(np.sqrt(5) / length) for points in (a, b))
+    z: Array
+    if a.shape[1] < 16 and a.dtype == np.float64:
+        z = cdist(a, b)
+    else:  # one product is faster, though less accurate
+        z = (-2 * a) @ b.T
+        z += np.square(a).sum(axis=1)[:, None]
+        z += np.square(b).sum(axis=1)
+        np.sqrt(np.maximum(z, 0, out=z), out=z)
     polynomial = z / 3
     polynomial += 1
     polynomial *= z

@@ -30,7 +30,7 @@ def inputs(size: int, dimension: int, modes: int, clustered: bool) -> Inputs:
     return {"x": x, "y": y, "queries": SIDE * random.random((100_000, dimension)), **settings}
 
 
-def finufft_library(tolerance: float) -> Library:
+def finufft_library(tolerance: float, _scalar: type) -> Library:
     import finufft
 
     def run(kind: int, angles: Array, shape: tuple[int, ...], values: Complex) -> Any:
@@ -44,15 +44,15 @@ def finufft_library(tolerance: float) -> Library:
     )
 
 
-def ducc_library(tolerance: float) -> Library:
+def ducc_library(tolerance: float, scalar: type) -> Library:
     from ducc0 import nufft
 
     options = {"forward": False, "epsilon": tolerance, "nthreads": thread_count()}
     return (
         lambda angles, strengths, size: nufft.nu2u(
-            points=strengths, coord=angles, out=np.empty((size,) * angles.shape[1], complex), **options
+            points=strengths, coord=angles, out=np.empty((size,) * angles.shape[1], scalar), **options
         ),
-        lambda angles, series: nufft.u2nu(grid=series, coord=angles, **options),
+        lambda angles, series: nufft.u2nu(grid=series.astype(scalar, copy=False), coord=angles, **options),
     )
 
 
@@ -74,7 +74,8 @@ def exponential_series(sines: Array) -> Complex:
 
 
 def solve(
-    library: Callable[[float], Library],
+    library: Callable[[float, type], Library],
+    scalar: type,
     x: Array,
     y: Array,
     queries: Array,
@@ -87,11 +88,11 @@ def solve(
     from scipy import fft
     from scipy.sparse.linalg import LinearOperator, cg
 
-    type_1, type_2 = library(tolerance)
+    type_1, type_2 = library(tolerance, scalar)
     count, d = x.shape
-    strengths = np.ones(count, complex)  # one complex transform carries both the ones and the values
+    strengths: Complex = np.ones(count, scalar)  # one complex transform carries both the ones and the values
     strengths.imag = y
-    sums = type_1(x * (np.pi / SIDE), strengths, 4 * modes + 1) / count
+    sums = type_1(x * (np.pi / SIDE), strengths, 4 * modes + 1).astype(complex) / count
     right_side = 2 ** (d / 2) * real_sums(sums, sine=True).imag[(slice(1, modes + 1),) * d].ravel()
     grid = (fft.next_fast_len(2 * modes + 1, real=True),) * d
     density = fft.dctn(real_sums(sums, sine=False).real, 3, grid) / np.prod(grid) / 2**d
@@ -120,8 +121,9 @@ def poisson_job(dimension: int, modes: int, clustered: bool = False) -> Job:
         sizes=[10_000_000] if clustered else [100_000, 1_000_000, 10_000_000],
         inputs=partial(inputs, dimension=dimension, modes=modes, clustered=clustered),
         peers=[
-            Peer("FINUFFT", partial(solve, finufft_library), ["finufft", "scipy"]),
-            Peer("ducc", partial(solve, ducc_library), ["ducc0", "scipy"]),
+            Peer("FINUFFT", partial(solve, finufft_library, np.complex128), ["finufft", "scipy"]),
+            Peer("ducc", partial(solve, ducc_library, np.complex128), ["ducc0", "scipy"]),
+            Peer("ducc in float", partial(solve, ducc_library, np.complex64), ["ducc0", "scipy"]),
         ],
         tolerance=1e-4,  # each side stops at a relative residual of 1e-6
     )

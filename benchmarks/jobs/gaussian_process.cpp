@@ -1,17 +1,6 @@
-// An exact Gaussian process: the fit, then mean and variance.
-#include <mercer/mercer.hpp>
-
-#include "support/job.hpp"
+// An exact Gaussian process in three dimensions.
+#include "jobs/_regression.hpp"
 
 int main(int argc, char** argv) {
-  using namespace mercer;
-  return benchmarks::run_job(argc, argv, [](const benchmarks::Inputs& inputs) {
-    const Matern kernel({.nu = 2.5, .length_scale = inputs.number("length")});
-    const GaussianProcess process(kernel, {.noise_variance = inputs.number("noise")});
-    const Model<double> model = process.fit(observe(inputs.matrix("x"), inputs.vector("y")));
-    const Eigen::MatrixXd& Q = inputs.matrix("queries");
-    Eigen::MatrixXd answer(Q.rows(), 2);
-    answer << model.predict(Q), model.variance(Q);
-    return answer;
-  });
+  return mercer::benchmarks::run_job(argc, argv, mercer::benchmarks::mean_and_variance<double>);
 }
