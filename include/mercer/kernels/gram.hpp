@@ -55,16 +55,6 @@ template <class Scalar>
   return G;
 }
 
-/// Writes the lower triangle of the Gram matrix of `rows`, and the rest of the tiles on its diagonal.
-template <class Scalar>
-void fill_lower_gram(const KernelNode<Scalar>& kernel, const Rows<Scalar>& rows, MatrixRef<Scalar> out) {
-  const Index n = rows.size();
-  parallel_blocks(n, tile_size / 2, gram_work(kernel, rows, rows) / 2, [&](Index start, Index size) {
-    fill_gram(kernel, rows.segment(start, n), rows.segment(start, size), out.block(start, start, n - start, size));
-  });
-}
-MERCER_PRECOMPILE(fill_lower_gram);
-
 /// The entries a_i b_i k, for functionals of equal size.
 template <class Scalar>
 [[nodiscard]] Vector<Scalar> paired_gram(const KernelNode<Scalar>& kernel, const Functionals<Scalar>& a,

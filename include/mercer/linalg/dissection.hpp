@@ -23,7 +23,6 @@ struct Front {
   [[nodiscard]] Index size() const { return std::ssize(members); }
   [[nodiscard]] Index border() const { return size() - own; }
   [[nodiscard]] std::span<const Index> own_members() const { return std::span(members).first(own); }
-  [[nodiscard]] std::span<const Index> border_members() const { return std::span(members).subspan(own); }
 };
 
 /// Each front is followed by all its descendants.

@@ -62,12 +62,6 @@ class Rows {
     return result;
   }
 
-  [[nodiscard]] Rows owned() const {
-    Rows result;
-    for (const Block& block : blocks_) result.append(block.functionals.owned());
-    return result;
-  }
-
   /// A copy of all the points.
   [[nodiscard]] Matrix<Scalar> points() const {
     Matrix<Scalar> X(size(), dimension());
