@@ -14,13 +14,6 @@ Eigen::MatrixXd well_conditioned(Index n) {
   return linalg::product<double>(B, B.transpose()) / n + Eigen::MatrixXd::Identity(n, n);
 }
 
-linalg::PivotedFactor<double> pivot(const Eigen::MatrixXd& A, const linalg::PivotingOptions& options) {
-  const auto columns = [&](std::span<const Index> chosen, MatrixRef<double> out) {
-    for (Index k = 0; k < out.cols(); ++k) out.col(k) = A.col(chosen[k]);
-  };
-  return linalg::pivoted_cholesky<double>(A.diagonal(), columns, options);
-}
-
 Eigen::MatrixXd squared_exponential(const Eigen::VectorXd& x) {
   const Eigen::MatrixXd repeated = x.replicate(1, x.size());
   return (-(repeated - repeated.transpose()).array().square() / 2).exp();
@@ -65,13 +58,14 @@ TEST_CASE("a singular or NaN matrix does not factor", "[linalg][F13]") {
 
 TEST_CASE("pivoting stops at the rank", "[linalg][F22]") {
   const auto pivoting = GENERATE(linalg::Pivoting::greedy, linalg::Pivoting::random);
-  const auto factor = pivot(1e-20 * squared_exponential(column({0, 0, 1, 1})), {.rank = 4, .pivoting = pivoting});
+  const auto factor = linalg::pivoted_cholesky_of<double>(1e-20 * squared_exponential(column({0, 0, 1, 1})),
+                                                          {.rank = 4, .pivoting = pivoting});
   CHECK(relative_error(factor.pivot_values, column({1e-20, 6.3212055882855768e-21})) < 1e-9);
 }
 
 TEST_CASE("greedy pivots are those of the one-at-a-time algorithm", "[linalg]") {
   const Eigen::MatrixXd A = well_conditioned(150);
-  const auto factor = pivot(A, {.rank = 120});
+  const auto factor = linalg::pivoted_cholesky_of<double>(A, {.rank = 120});
   Eigen::MatrixXd left = A;
   for (const Index chosen : factor.pivots) {
     Index largest = 0;
@@ -88,7 +82,7 @@ TEST_CASE("a pivoted factor meets its tolerance", "[linalg]") {
   const auto pivoting = GENERATE(linalg::Pivoting::greedy, linalg::Pivoting::random);
   const double tolerance = GENERATE(1e-3, 1e-10);
   const Eigen::MatrixXd A = squared_exponential(40 * random_uniform(500, 1, 3));
-  const auto factor = pivot(A, {.tolerance = tolerance, .pivoting = pivoting});
+  const auto factor = linalg::pivoted_cholesky_of<double>(A, {.tolerance = tolerance, .pivoting = pivoting});
   CHECK(relative_error(linalg::product<double>(factor.L, factor.L.transpose()), A) < 1.01 * tolerance);
   CHECK(factor.rank() < 150);  // a band limit of √(2 log 1e10) on a length of 40 needs about 90
   CHECK(factor.triangle().isLowerTriangular(0));

@@ -9,6 +9,7 @@
 #include <mercer/kernels/feature_products.hpp>
 #include <mercer/kernels/gram.hpp>
 #include <mercer/linalg/pivoted_cholesky.hpp>
+#include <mercer/linalg/triangular.hpp>
 #include <numeric>
 #include <span>
 #include <type_traits>

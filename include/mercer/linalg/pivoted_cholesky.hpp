@@ -7,13 +7,12 @@
 #include <cstdint>
 #include <functional>
 #include <mercer/core/checks.hpp>
+#include <mercer/core/gather.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/progress.hpp>
 #include <mercer/core/random.hpp>
 #include <mercer/linalg/products.hpp>
-#include <mercer/linalg/triangular.hpp>
 #include <numeric>
-#include <optional>
 #include <span>
 #include <utility>
 
@@ -47,7 +46,7 @@ struct PivotedFactor {
   [[nodiscard]] Index rank() const { return L.cols(); }
 
   /// The Cholesky factor of the pivots' own rows and columns.
-  [[nodiscard]] Matrix<Scalar> triangle() const { return L(pivots, Eigen::indexing::all); }
+  [[nodiscard]] Matrix<Scalar> triangle() const { return gather_rows<Scalar>(L, pivots); }
 };
 
 namespace detail {
@@ -119,7 +118,7 @@ class PivotedFactoriser {
     }
     columns_.resize(L_.rows(), count);
     source_(candidates, columns_);
-    const Matrix<Scalar> known = L_.leftCols(first)(candidates, Eigen::indexing::all);
+    const Matrix<Scalar> known = gather_rows<Scalar>(L_.leftCols(first), candidates);
     add_product<Scalar>(columns_, -1, L_.leftCols(first), known.transpose());
     for (Index k = 0; k < count; ++k) remaining_(candidates[k]) = std::max(columns_(candidates[k], k), Scalar(0));
 
@@ -177,17 +176,13 @@ template <class Scalar>
 }
 MERCER_PRECOMPILE(pivoted_cholesky);
 
-/// `count` columns drawn from the normal distribution with mean 0 and a covariance that may be singular.
+/// The same for a matrix that is stored, with both its triangles.
 template <class Scalar>
-[[nodiscard]] Matrix<Scalar> draw_normal(const Matrix<Scalar>& covariance, Index count, std::uint64_t seed) {
-  // A posterior covariance is a difference, so its small entries are rounding and must not be scaled up into pivots.
+[[nodiscard]] PivotedFactor<Scalar> pivoted_cholesky_of(const Matrix<Scalar>& A, const PivotingOptions& options = {}) {
   const auto columns = [&](std::span<const Index> chosen, MatrixRef<Scalar> out) {
-    for (Index k = 0; k < out.cols(); ++k) out.col(k) = covariance.col(chosen[k]);
+    for (Index k = 0; k < out.cols(); ++k) out.col(k) = A.col(chosen[k]);
   };
-  const Matrix<Scalar> L =
-      pivoted_cholesky<Scalar>(covariance.diagonal(), columns, {.tolerance = 1e3 * machine_epsilon<Scalar>}).L;
-  return product<Scalar>(L, random_normal<Scalar>(L.cols(), count, seed));
+  return pivoted_cholesky<Scalar>(A.diagonal(), columns, options);
 }
-MERCER_PRECOMPILE(draw_normal);
 
 }  // namespace mercer::linalg

@@ -121,11 +121,7 @@ class QrFactoriser {
 
     const double largest = schur.diagonal().maxCoeff();
     if (!(largest > floor)) return 0;
-    const auto columns = [&](std::span<const Index> chosen, MatrixRef<Scalar> out) {
-      for (Index k = 0; k < out.cols(); ++k) out.col(k) = schur.col(chosen[k]);
-    };
-    const PivotedFactor<Scalar> factor =
-        pivoted_cholesky<Scalar>(schur.diagonal(), columns, {.tolerance = floor / largest});
+    const PivotedFactor<Scalar> factor = pivoted_cholesky_of(schur, {.tolerance = floor / largest});
     const Index rank = factor.rank();
     auto L = qr_.L.block(settled, settled, rest, rank);
     L = factor.L;

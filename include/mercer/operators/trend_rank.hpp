@@ -6,6 +6,7 @@
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/random.hpp>
 #include <mercer/linalg/pivoted_cholesky.hpp>
+#include <mercer/linalg/triangular.hpp>
 #include <mercer/operators/trend_basis.hpp>
 #include <string_view>
 
@@ -76,10 +77,7 @@ linalg::PivotedFactor<double> independent_terms(const Eigen::MatrixXd& normal, c
   const auto head = unit.head(normal.rows()).asDiagonal();
   const Eigen::MatrixXd A = head * normal * head;
   const double largest = A.size() > 0 ? std::max(A.diagonal().maxCoeff(), floor) : 1;
-  const auto columns = [&](std::span<const Index> chosen, MatrixRef<double> out) {
-    for (Index k = 0; k < out.cols(); ++k) out.col(k) = A.col(chosen[k]);
-  };
-  return linalg::pivoted_cholesky<double>(A.diagonal(), columns, {.tolerance = floor / largest});
+  return linalg::pivoted_cholesky_of(A, {.tolerance = floor / largest});
 }
 
 [[nodiscard]] inline Eigen::VectorXd term_units(const TrendSight& sight) {

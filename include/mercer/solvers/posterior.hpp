@@ -8,7 +8,7 @@
 #include <mercer/core/memory.hpp>
 #include <mercer/core/random.hpp>
 #include <mercer/core/types.hpp>
-#include <mercer/linalg/pivoted_cholesky.hpp>
+#include <mercer/linalg/draw_normal.hpp>
 #include <mercer/operators/functionals.hpp>
 #include <mercer/operators/observations.hpp>
 #include <mercer/operators/trend_basis.hpp>

@@ -9,6 +9,7 @@
 #include <mercer/core/random.hpp>
 #include <mercer/linalg/leading_eigen.hpp>
 #include <mercer/linalg/pivoted_cholesky.hpp>
+#include <mercer/linalg/triangular.hpp>
 #include <mercer/spectral/empirical_basis.hpp>
 #include <mercer/spectral/spectral_kernel.hpp>
 #include <utility>
