@@ -1,5 +1,5 @@
 #include <Eigen/LU>
-#include <mercer/linalg/qr.hpp>
+#include <mercer/linalg/thin_qr.hpp>
 
 #include "risk/fourier.hpp"
 

@@ -5,8 +5,8 @@
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/progress.hpp>
 #include <mercer/linalg/products.hpp>
-#include <mercer/linalg/qr.hpp>
 #include <mercer/linalg/symmetric_eigen.hpp>
+#include <mercer/linalg/thin_qr.hpp>
 #include <mercer/linalg/triangular.hpp>
 #include <utility>
 

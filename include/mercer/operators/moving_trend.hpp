@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/linalg/orthogonal.hpp>
+#include <mercer/linalg/pivoted_qr.hpp>
 #include <mercer/operators/trend_basis.hpp>
 
 namespace mercer {
@@ -45,7 +45,7 @@ template <class Scalar>
     for (const auto& [start, block] : witnesses) {
       H.middleCols(start, block.size()) = full_trend_matrix(basis, block).transpose();
     }
-    Indices chosen = linalg::orthogonal_factor<double>(std::move(H), 1e-12).pivots;
+    Indices chosen = linalg::pivoted_qr<double>(std::move(H), 1e-12).pivots;
     std::sort(chosen.begin(), chosen.end());
     witnesses = witnesses.select(chosen);
   };

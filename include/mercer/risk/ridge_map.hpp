@@ -5,7 +5,7 @@
 #include <cmath>
 #include <mercer/core/errors.hpp>
 #include <mercer/core/memory.hpp>
-#include <mercer/linalg/qr.hpp>
+#include <mercer/linalg/thin_qr.hpp>
 #include <numeric>
 #include <string_view>
 #include <vector>

@@ -8,7 +8,7 @@
 #include <mercer/core/memory.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/random.hpp>
-#include <mercer/linalg/orthogonal.hpp>
+#include <mercer/linalg/streaming_qr.hpp>
 #include <mercer/operators/observations.hpp>
 #include <mercer/solvers/weight_space/feature_model.hpp>
 #include <mercer/solvers/weight_space/sums.hpp>

@@ -205,12 +205,12 @@ class Factor {
     W << forward(system.exact.Q), forward(system.kept_columns(system.noisy_rows));
     W.bottomRightCorner(noisy, noisy).diagonal() =
         (pooled_mask_.array() > 0).select(std::sqrt(noise_), 1 - pooled_mask_.array());
-    linalg::OrthogonalFactor<Real> factor;
+    linalg::PivotedQr<Real> factor;
     if (!system.has_sums() && noisy == 0) {
       factor = {std::move(W), Block::Identity(exact, exact), Indices(exact)};
       std::iota(factor.pivots.begin(), factor.pivots.end(), 0);
     } else {
-      factor = linalg::orthogonal_factor(std::move(W), 32 * machine_epsilon<Real>, progress);
+      factor = linalg::pivoted_qr(std::move(W), 32 * machine_epsilon<Real>, progress);
     }
     R_ = factor.triangle();
     for (const Block* triangle : {&exact_triangle_, &R_}) {

@@ -9,7 +9,7 @@
 #include <cmath>
 #include <memory>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/linalg/orthogonal.hpp>
+#include <mercer/linalg/pivoted_qr.hpp>
 #include <mercer/solvers/weight_space/feature_model.hpp>
 #include <mercer/solvers/weight_space/normal_matrix.hpp>
 #include <utility>
@@ -36,7 +36,7 @@ struct System {
   NormalMatrix<Real> own;
   Indices exact_rows = {};  ///< Among the kept rows.
   Indices noisy_rows = {};
-  linalg::OrthogonalFactor<Real> exact = {};  ///< Of the exact rows, as columns.
+  linalg::PivotedQr<Real> exact = {};  ///< Of the exact rows, as columns.
 
   [[nodiscard]] Index size() const { return scale.size(); }
   [[nodiscard]] Index modes() const { return sums->modes(); }
@@ -120,7 +120,7 @@ template <class Scalar>
   }
   // What is left of a row must stand clear of the rounding in its value, as well as that in its features.
   const double tolerance = std::max(512 * machine_epsilon<double>, 8 * machine_epsilon<Scalar>);
-  system.exact = linalg::orthogonal_factor(system.kept_columns(system.exact_rows), tolerance, model.settings.progress);
+  system.exact = linalg::pivoted_qr(system.kept_columns(system.exact_rows), tolerance, model.settings.progress);
   return std::make_shared<const System<double>>(std::move(system));
 }
 MERCER_PRECOMPILE(system_of);

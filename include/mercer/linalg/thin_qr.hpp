@@ -1,4 +1,5 @@
-// The thin QR factorisation of a tall matrix, at the speed of matrix products.
+// The thin QR factorisation of a tall matrix of full rank, whose rows may differ greatly in size, at the speed of
+// matrix products. To find a rank, see pivoted_qr.hpp.
 #pragma once
 
 #include <algorithm>

@@ -1,7 +1,7 @@
-// Orthogonal factorisations, for where a Gram matrix would square the condition number.
+// The QR factorisation that finds the rank: a basis for some columns, less those that depend on the others. For columns
+// that are all needed, thin_qr.hpp is faster, and keeps the digits of small rows.
 #pragma once
 
-#include <Eigen/QR>
 #include <algorithm>
 #include <mercer/core/errors.hpp>
 #include <mercer/core/gather.hpp>
@@ -17,7 +17,7 @@ namespace mercer::linalg {
 
 /// W ≈ Q Lᵀ, with orthonormal columns in Q.
 template <class Scalar>
-struct OrthogonalFactor {
+struct PivotedQr {
   Matrix<Scalar> Q = {};
   Matrix<Scalar> L = {};  ///< A row for each column of W. Rows `pivots` form a lower triangle.
   Indices pivots = {};
@@ -61,12 +61,11 @@ template <class Scalar>
 /// the columns that the Gram matrix of what is left can tell apart, a range of 10⁴·⁵, and orthonormalises them by
 /// Cholesky QR done twice; so all the work is in threaded products, and it stops at the rank.
 template <class Scalar>
-[[nodiscard]] OrthogonalFactor<Scalar> orthogonal_factor(Matrix<Scalar> W, double tolerance,
-                                                         const ProgressCallback& progress = {}) {
+[[nodiscard]] PivotedQr<Scalar> pivoted_qr(Matrix<Scalar> W, double tolerance, const ProgressCallback& progress = {}) {
   const Index height = W.rows();
   const Vector<Scalar> norms = W.colwise().norm().transpose();
   W *= (norms.array() > 0).select(norms.cwiseInverse(), Scalar(0)).asDiagonal();
-  OrthogonalFactor<Scalar> factor{Matrix<Scalar>(height, 0), Matrix<Scalar>(W.cols(), 0)};
+  PivotedQr<Scalar> factor{Matrix<Scalar>(height, 0), Matrix<Scalar>(W.cols(), 0)};
   Indices live(W.cols());
   std::iota(live.begin(), live.end(), 0);
   const auto keep_live = [&](const auto& stays) {
@@ -112,16 +111,6 @@ template <class Scalar>
   factor.L.array().colwise() *= norms.array();
   return factor;
 }
-MERCER_PRECOMPILE_DOUBLE(orthogonal_factor);
-
-/// One step of a streaming QR: replaces the square triangle R by one whose RᵀR has gained rowsᵀrows.
-template <class Scalar>
-void add_rows_to_triangle(Matrix<Scalar>& R, const Matrix<Scalar>& rows) {
-  Matrix<Scalar> stacked(R.rows() + rows.rows(), R.cols());
-  stacked << R, rows;
-  const Eigen::HouseholderQR<Eigen::Ref<Matrix<Scalar>>> in_place(stacked);
-  R = stacked.topRows(R.cols()).template triangularView<Eigen::Upper>();
-}
-MERCER_PRECOMPILE_DOUBLE(add_rows_to_triangle);
+MERCER_PRECOMPILE_DOUBLE(pivoted_qr);
 
 }  // namespace mercer::linalg
