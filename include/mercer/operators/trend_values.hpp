@@ -1,6 +1,7 @@
-// The values of a trend: its fitted terms, and its known mean.
+// What a trend comes to: the values and the coefficients of its fitted terms, and its known mean.
 #pragma once
 
+#include <algorithm>
 #include <mercer/core/parallel.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/linalg/products.hpp>
@@ -8,6 +9,7 @@
 #include <mercer/operators/trend_basis.hpp>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace mercer {
 
@@ -22,6 +24,30 @@ void add_trend(const TrendBasis& basis, const Vector<Scalar>& b, const Functiona
   });
 }
 MERCER_PRECOMPILE(add_trend);
+
+/// The coefficients of the kept terms as the user would write them: monomials in x itself, then the user's terms.
+template <class Scalar>
+[[nodiscard]] Vector<Scalar> plain_trend_coefficients(TrendBasis basis, const Vector<Scalar>& weights) {
+  Vector<Scalar> coefficients = weights;
+  const Index polynomials = std::ssize(basis.monomials);
+  basis.terms = {};
+  basis.all = polynomials;
+  const SharedMatrix<double> origin(Eigen::MatrixXd::Zero(1, basis.centre.size()).eval());
+  for (Index k = 0; k < basis.size() && basis.kept[k] < polynomials; ++k) {
+    // The coefficient of x^α is ∂^α p(0) / α!.
+    const std::vector<int>& axes = basis.monomials[basis.kept[k]];
+    double scale = 1;
+    for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
+      scale /= static_cast<double>(std::count(axes.begin(), axis + 1, *axis));
+    }
+    const Eigen::MatrixXd slopes = full_trend_matrix(basis, Functionals<double>({{scale, {.axes = axes}}}, origin));
+    double sum = 0;
+    for (Index j = 0; j < basis.size() && basis.kept[j] < polynomials; ++j) sum += slopes(basis.kept[j]) * weights(j);
+    coefficients(k) = static_cast<Scalar>(sum);
+  }
+  return coefficients;
+}
+MERCER_PRECOMPILE(plain_trend_coefficients);
 
 /// The functionals applied to the known mean.
 template <class Scalar>

@@ -8,7 +8,7 @@
 #include <memory>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/selection/objective.hpp>
-#include <mercer/solvers/weight_space/state.hpp>
+#include <mercer/solvers/weight_space/fit.hpp>
 #include <mercer/solvers/weight_space/uncertainty.hpp>
 #include <mercer/spectral/spectral_node.hpp>
 #include <optional>

@@ -7,7 +7,7 @@
 #include <memory>
 #include <mercer/core/lazy.hpp>
 #include <mercer/solvers/posterior.hpp>
-#include <mercer/solvers/weight_space/state.hpp>
+#include <mercer/solvers/weight_space/fit.hpp>
 #include <mercer/solvers/weight_space/uncertainty.hpp>
 #include <string>
 #include <utility>
