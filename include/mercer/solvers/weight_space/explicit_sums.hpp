@@ -53,7 +53,8 @@ void add_explicitly(Pass<Scalar>& pass, const ObservedBlock<Scalar>& block, Nois
       (block.size() < 4 * threads * height && pass.modes() > 256)) {
     threads = 1;
   }
-  std::vector<Share> shares(threads);
+  const Index side = pass.filling.orthogonal ? pass.width() : 0;
+  std::vector<Share> shares(threads, {.triangle = Eigen::MatrixXd::Zero(side, side)});
   const Index stride = 32 * threads * height;
   for (Index first = 0; first < block.size(); first += stride) {
     report_progress(pass.model.settings.progress, "summing", pass.fraction(static_cast<double>(first)));
@@ -64,7 +65,6 @@ void add_explicitly(Pass<Scalar>& pass, const ObservedBlock<Scalar>& block, Nois
         fill_rows(pass, block.segment(first + start + done, std::min(height, size - done)), noise, remainder, rows,
                   share);
         if (pass.filling.orthogonal) {
-          if (share.triangle.size() == 0) share.triangle.setZero(pass.width(), pass.width());
           linalg::add_rows_to_triangle(share.triangle, rows);
         } else {
           add_explicit_rows<double>(share.normal, rows, pass.modes());
@@ -77,7 +77,7 @@ void add_explicitly(Pass<Scalar>& pass, const ObservedBlock<Scalar>& block, Nois
     pass.add_totals(share);
     if (&share == &all) continue;
     add_normal_sums<double>(all.normal, std::move(share.normal));
-    if (share.triangle.size() > 0) linalg::add_rows_to_triangle(all.triangle, share.triangle);
+    if (pass.filling.orthogonal) linalg::add_rows_to_triangle(all.triangle, share.triangle);
   }
   if (pass.filling.orthogonal) {
     return keep_rows<double>(pass.sums.kept, all.triangle.transpose(), std::vector<RowLabel>(pass.width(), {noise}));
