@@ -66,7 +66,7 @@ TEST_CASE("the maximin order and its neighbours match a search by brute force", 
   points.rightCols(20) = points.leftCols(20);
   const Indices order = linalg::maximin_order(points);
   REQUIRE(std::is_permutation(order.begin(), order.end(), detail::consecutive(0, 400).begin()));
-  const MatrixXd sorted = linalg::gather_points(points, order);
+  const MatrixXd sorted = gather_columns(points, order);
   const linalg::Parents parents = linalg::nearest_predecessors(sorted, detail::consecutive(0, 400), 7);
   VectorXd gap = VectorXd::Constant(400, infinite);
   for (Index i = 0; i < 400; ++i) {

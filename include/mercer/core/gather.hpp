@@ -1,6 +1,7 @@
-// Rows by index. Eigen's indexed views would copy the list, and compile slowly.
+// Rows and columns by index. Eigen's indexed views would copy the list, and compile slowly.
 #pragma once
 
+#include <algorithm>
 #include <mercer/core/types.hpp>
 #include <span>
 
@@ -13,6 +14,14 @@ template <class Scalar>
   for (Index j = 0; j < A.cols(); ++j) {
     for (Index i = 0; i < result.rows(); ++i) result(i, j) = A(rows[i], j);
   }
+  return result;
+}
+
+/// The listed columns of A.
+template <class Scalar>
+[[nodiscard]] Matrix<Scalar> gather_columns(const Matrix<Scalar>& A, std::span<const Index> columns) {
+  Matrix<Scalar> result(A.rows(), std::ssize(columns));
+  for (Index j = 0; j < result.cols(); ++j) std::copy_n(A.col(columns[j]).data(), A.rows(), result.col(j).data());
   return result;
 }
 

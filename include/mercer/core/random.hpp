@@ -4,10 +4,10 @@
 #include <cmath>
 #include <cstdint>
 #include <mercer/core/errors.hpp>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/memory.hpp>
 #include <mercer/core/types.hpp>
 #include <numbers>
-#include <numeric>
 #include <utility>
 
 namespace mercer {
@@ -49,11 +49,17 @@ class Random {
 
   /// `count` distinct numbers below `size`, in random order.
   Indices subset(Index size, Index count) {
-    Indices all(size);
-    std::iota(all.begin(), all.end(), 0);
+    Indices all = index_range(size);
     for (Index i = 0; i < count; ++i) std::swap(all[i], all[i + below(size - i)]);
     all.resize(count);
     return all;
+  }
+
+  /// One number drawn from each of `count` equal runs of those below `size`; all of them, if there are fewer.
+  Indices stratified(Index size, Index count) {
+    Indices drawn = spaced_indices(size, count);
+    for (Index k = 0; k < std::ssize(drawn); ++k) drawn[k] += below((k + 1) * size / std::ssize(drawn) - drawn[k]);
+    return drawn;
   }
 
  private:

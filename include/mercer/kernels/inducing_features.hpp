@@ -4,13 +4,13 @@
 #include <algorithm>
 #include <memory>
 #include <mercer/core/gather.hpp>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/memory.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/kernels/feature_products.hpp>
 #include <mercer/kernels/gram.hpp>
 #include <mercer/linalg/pivoted_cholesky.hpp>
 #include <mercer/linalg/triangular.hpp>
-#include <numeric>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -78,8 +78,7 @@ template <class Scalar>
     fill_gram<Scalar>(*kernel, all, all.select(chosen), out);
   };
   const auto factor = linalg::pivoted_cholesky<Scalar>(paired_gram(*kernel, all, all), columns, options);
-  Indices listed(factor.rank());
-  std::iota(listed.begin(), listed.end(), 0);
+  Indices listed = index_range(factor.rank());
   if (options.rank == linalg::PivotingOptions().rank) {
     std::sort(listed.begin(), listed.end(), [&](Index i, Index j) { return factor.pivots[i] < factor.pivots[j]; });
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <mercer/core/gather.hpp>
 #include <mercer/core/parallel.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/linalg/extent.hpp>
@@ -34,7 +35,7 @@ template <class Scalar>
 void add_fronts(const Matrix<Scalar>& points, const Indices& region, Index parent, Dissection& fronts) {
   constexpr Index leaf_size = 96;
   if (region.empty()) return;
-  const Matrix<Scalar> own = gather_points(points, region);
+  const Matrix<Scalar> own = gather_columns(points, region);
   Front front{.depth = parent < 0 ? 0 : fronts[parent].depth + 1, .region = Extent::of(own)};
   Index axis = 0;
   (front.region.upper - front.region.lower).maxCoeff(&axis);

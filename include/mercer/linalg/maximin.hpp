@@ -2,10 +2,11 @@
 #pragma once
 
 #include <algorithm>
+#include <mercer/core/gather.hpp>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/parallel.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/linalg/point_tree.hpp>
-#include <numeric>
 #include <span>
 #include <vector>
 
@@ -14,19 +15,10 @@ namespace mercer::linalg {
 /// A column of positions for each point. Negative entries fill up a short column.
 using Parents = Matrix<Position>;
 
-/// The listed columns.
-template <class Scalar>
-[[nodiscard]] Matrix<Scalar> gather_points(const Matrix<Scalar>& points, std::span<const Index> chosen) {
-  Matrix<Scalar> result(points.rows(), std::ssize(chosen));
-  for (Index j = 0; j < result.cols(); ++j) std::copy_n(&points(0, chosen[j]), points.rows(), &result(0, j));
-  return result;
-}
-
 /// An order in which points that follow each other tend to be close: the leaves of a k-d tree.
 template <class Scalar>
 [[nodiscard]] Indices spatial_order(const Matrix<Scalar>& points) {
-  Indices order(points.cols());
-  std::iota(order.begin(), order.end(), 0);
+  Indices order = index_range(points.cols());
   for (std::vector<std::span<Index>> parts = {order}; !parts.empty();) {
     const std::span<Index> part = parts.back();
     parts.pop_back();
@@ -34,7 +26,7 @@ template <class Scalar>
       std::sort(part.begin(), part.end());  // nth_element's own order differs between standard libraries
       continue;
     }
-    const Matrix<Scalar> own = gather_points(points, part);
+    const Matrix<Scalar> own = gather_columns(points, part);
     Index axis = 0;
     (own.rowwise().maxCoeff() - own.rowwise().minCoeff()).maxCoeff(&axis);
     const auto half = std::ssize(part) / 2;
@@ -55,7 +47,7 @@ template <class Scalar>
   const Index n = points.cols();
   if (n == 0) return {};
   const Indices sweep = spatial_order(points);
-  const Matrix<Scalar> sorted = gather_points(points, sweep);
+  const Matrix<Scalar> sorted = gather_columns(points, sweep);
   const PointTree<Scalar> tree(sorted, n);
   Eigen::VectorXd gap = Eigen::VectorXd::Constant(n, infinite);  // squared, to the points taken; −1 once taken
   Indices order;

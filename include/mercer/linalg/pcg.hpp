@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 #include <mercer/core/errors.hpp>
+#include <mercer/core/gather.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/progress.hpp>
 #include <mercer/core/types.hpp>
@@ -147,11 +148,14 @@ template <class Scalar>
     if (active.empty()) break;
     before = residuals;
     const double goal = result.iterations == 0 ? 0.95 * options.tolerance : options.tolerance / 2;
-    hopeful = detail::iterate<Scalar>(system, options, R(Eigen::indexing::all, active), active, goal * start, result);
+    hopeful = detail::iterate<Scalar>(system, options, gather_columns(R, active), active, goal * start, result);
     const Matrix<Scalar> left = detail::apply_if_set<Scalar>(
-        system.project, scaled(Eigen::indexing::all, active) - system.multiply(result.X(Eigen::indexing::all, active)));
-    R(Eigen::indexing::all, active) = left;
-    residuals(active) = detail::column_products(left, left).sqrt() / start(active);
+        system.project, gather_columns(scaled, active) - system.multiply(gather_columns(result.X, active)));
+    const Eigen::ArrayXd norms = detail::column_products(left, left).sqrt();
+    for (Index k = 0; k < left.cols(); ++k) {
+      R.col(active[k]) = left.col(k);
+      residuals(active[k]) = norms(k) / start(active[k]);
+    }
   }
   result.X *= scale.asDiagonal();
   for (Index j = 0; j < B.cols(); ++j) result.tridiagonals[j].squared_norm *= std::pow(scale(j), 2);

@@ -8,11 +8,11 @@
 #include <functional>
 #include <mercer/core/checks.hpp>
 #include <mercer/core/gather.hpp>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/progress.hpp>
 #include <mercer/core/random.hpp>
 #include <mercer/linalg/products.hpp>
-#include <numeric>
 #include <span>
 #include <utility>
 
@@ -87,8 +87,7 @@ class PivotedFactoriser {
   }
 
   [[nodiscard]] Indices largest_entries() const {
-    Indices order(remaining_.size());
-    std::iota(order.begin(), order.end(), 0);
+    Indices order = index_range(remaining_.size());
     const Index count = std::min({width_, limit_ - rank(), remaining_.size()});
     std::partial_sort(order.begin(), order.begin() + count, order.end(),
                       [&](Index a, Index b) { return std::pair(-remaining_(a), a) < std::pair(-remaining_(b), b); });

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <mercer/core/errors.hpp>
 #include <mercer/core/gather.hpp>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/progress.hpp>
 #include <mercer/linalg/cholesky.hpp>
 #include <mercer/linalg/pivoted_cholesky.hpp>
-#include <numeric>
 #include <span>
 #include <utility>
 
@@ -49,7 +49,7 @@ template <class Scalar>
   Matrix<Scalar> G = W.cols() <= W.rows() ? lower_gram(W) : Matrix<Scalar>();
   mirror_lower<Scalar>(G);
   const auto columns = [&](std::span<const Index> chosen, MatrixRef<Scalar> out) {
-    const Matrix<Scalar> picked = (G.size() > 0 ? G : W)(Eigen::indexing::all, chosen);
+    const Matrix<Scalar> picked = gather_columns(G.size() > 0 ? G : W, chosen);
     out = G.size() > 0 ? picked : product<Scalar>(W.transpose(), picked);
   };
   return pivoted_cholesky<Scalar>(W.colwise().squaredNorm().transpose(), columns, options);
@@ -66,8 +66,7 @@ template <class Scalar>
   const Vector<Scalar> norms = W.colwise().norm().transpose();
   W *= (norms.array() > 0).select(norms.cwiseInverse(), Scalar(0)).asDiagonal();
   PivotedQr<Scalar> factor{Matrix<Scalar>(height, 0), Matrix<Scalar>(W.cols(), 0)};
-  Indices live(W.cols());
-  std::iota(live.begin(), live.end(), 0);
+  Indices live = index_range(W.cols());
   const auto keep_live = [&](const auto& stays) {
     Index count = 0;
     for (Index j = 0; j < W.cols(); ++j) {
@@ -85,7 +84,7 @@ template <class Scalar>
     const double floor = std::max(1e-9, 0.99 * tolerance * tolerance / W.colwise().squaredNorm().maxCoeff());
     const PivotedFactor<Scalar> round = detail::factor_gram(W, {.rank = height - factor.rank(), .tolerance = floor});
     const Matrix<Scalar> first = round.triangle();
-    Matrix<Scalar> Q = W(Eigen::indexing::all, std::span(round.pivots));
+    Matrix<Scalar> Q = gather_columns(W, round.pivots);
     solve_rows<Scalar>(first, Triangle::transposed, Q);
     project_out<Scalar>(factor.Q, Q);
     Matrix<Scalar> second = detail::lower_gram(Q);

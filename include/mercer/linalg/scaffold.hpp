@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <mercer/core/gather.hpp>
 #include <mercer/core/parallel.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/linalg/maximin.hpp>
@@ -68,8 +69,8 @@ template <class Scalar>
       }
     }
     kept.conservativeResize(Eigen::NoChange, kept.cols() + std::ssize(leaves));
-    kept.rightCols(std::ssize(leaves)) = gather_points(centres, leaves);
-    centres = detail::halve_cells(gather_points(centres, divided), sides);
+    kept.rightCols(std::ssize(leaves)) = gather_columns(centres, leaves);
+    centres = detail::halve_cells(gather_columns(centres, divided), sides);
   }
   return kept;
 }

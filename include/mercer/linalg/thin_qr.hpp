@@ -3,13 +3,13 @@
 #pragma once
 
 #include <algorithm>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/types.hpp>
 #include <mercer/linalg/cholesky.hpp>
 #include <mercer/linalg/pivoted_cholesky.hpp>
 #include <mercer/linalg/products.hpp>
 #include <mercer/linalg/triangular.hpp>
-#include <numeric>
 #include <optional>
 #include <span>
 #include <utility>
@@ -51,9 +51,7 @@ namespace detail {
 template <class Scalar>
 class QrFactoriser {
  public:
-  explicit QrFactoriser(Matrix<Scalar> A) : n_(A.cols()), qr_{std::move(A), {}, {}, Indices(n_), {}}, G_(n_, n_) {
-    std::iota(qr_.order.begin(), qr_.order.end(), 0);
-  }
+  explicit QrFactoriser(Matrix<Scalar> A) : n_(A.cols()), qr_{std::move(A), {}, {}, index_range(n_), {}}, G_(n_, n_) {}
 
   ThinQr<Scalar> run() && {
     update_gram(0);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/linalg/pivoted_qr.hpp>
 #include <mercer/operators/trend_basis.hpp>
@@ -50,9 +51,7 @@ template <class Scalar>
     witnesses = witnesses.select(chosen);
   };
   if (basis.all == 0) return witnesses;
-  Indices sample(std::min(rows.size(), 64 + 4 * basis.all));
-  for (Index i = 0; i < std::ssize(sample); ++i) sample[i] = i * rows.size() / std::ssize(sample);
-  include(rows.select(sample));
+  include(rows.select(spaced_indices(rows.size(), 64 + 4 * basis.all)));
   for (Index start = 0; start < rows.size() && witnesses.size() < basis.all; start += 4096) {
     include(rows.segment(start, 4096));
   }

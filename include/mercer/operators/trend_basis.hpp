@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <cmath>
 #include <mercer/core/errors.hpp>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/operators/bounding_box.hpp>
 #include <mercer/operators/rows.hpp>
 #include <mercer/operators/trend.hpp>
-#include <numeric>
 #include <vector>
 
 namespace mercer {
@@ -51,8 +51,7 @@ template <class Scalar>
     }
   }
   basis.all = std::ssize(basis.monomials) + (trend.terms ? trend.terms.values()(basis.centre).size() : 0);
-  basis.kept.resize(basis.all);
-  std::iota(basis.kept.begin(), basis.kept.end(), 0);
+  basis.kept = index_range(basis.all);
   return basis;
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <mercer/core/errors.hpp>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/random.hpp>
 #include <mercer/linalg/pivoted_cholesky.hpp>
@@ -143,9 +144,7 @@ template <class Scalar>
   if (basis.all == 0) return basis;
   Rows<Scalar> sample;
   for (const auto& [start, block] : rows) {
-    Indices spread(std::min(block.size(), 256 + 4 * basis.all));
-    for (Index i = 0; i < std::ssize(spread); ++i) spread[i] = i * block.size() / std::ssize(spread);
-    sample.append(block.select(spread));
+    sample.append(block.select(spaced_indices(block.size(), 256 + 4 * basis.all)));
   }
   TrendSight sight = trend_sight(basis, sample);
   const bool settled =

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cmath>
 #include <mercer/core/checks.hpp>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/parallel.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/types.hpp>
-#include <numeric>
 #include <string_view>
 
 namespace mercer::risk {
@@ -45,8 +45,7 @@ struct Modes {
 
   /// Puts the modes in order of decreasing s, and returns where each was.
   Indices sort() {
-    Indices order(size());
-    std::iota(order.begin(), order.end(), 0);
+    Indices order = index_range(size());
     if (std::is_sorted(s.begin(), s.end(), std::greater())) return order;
     std::stable_sort(order.begin(), order.end(), [&](Index a, Index b) { return s(a) > s(b); });
     for (Eigen::ArrayXd* values : {&s, &w, &g}) {

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cmath>
 #include <mercer/core/errors.hpp>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/memory.hpp>
 #include <mercer/linalg/thin_qr.hpp>
-#include <numeric>
 #include <string_view>
 #include <vector>
 
@@ -76,8 +76,7 @@ class RidgeMap {
       while (i + 1 < Psi.cols() && Psi(a, i) == Psi(b, i)) ++i;
       return Psi(a, i) < Psi(b, i);
     };
-    Indices rows(Psi.rows());
-    std::iota(rows.begin(), rows.end(), 0);
+    Indices rows = index_range(Psi.rows());
     std::stable_sort(rows.begin(), rows.end(), before);
     for (const Index row : rows) {
       if (groups_.empty() || before(groups_.back()[0], row)) groups_.emplace_back();

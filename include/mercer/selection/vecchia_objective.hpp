@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <mercer/core/gather.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/random.hpp>
 #include <mercer/selection/dense_objective.hpp>
@@ -132,7 +133,7 @@ class VecchiaObjective final : public Objective<Scalar> {
     }
     term.members = near.members();
     term.weights = near.weights().head(near.size());
-    const Eigen::MatrixXd own = linalg::gather_points(columns_, term.members);
+    const Eigen::MatrixXd own = gather_columns(columns_, term.members);
     term.residuals = own.lazyProduct(term.weights);
     term.solved.resize(near.size(), own.rows());
     Eigen::VectorXd v = near.weights();

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <mercer/core/gather.hpp>
 #include <mercer/core/lazy.hpp>
 #include <mercer/core/memory.hpp>
 #include <mercer/core/precompiled.hpp>
@@ -209,7 +210,7 @@ class CompactInverse final : public GramInverse<Scalar> {
     parallel_blocks(queries.size(), group, 1e4 * static_cast<double>(queries.size()), [&](Index start, Index size) {
       const std::span<Index> chosen = std::span(order).subspan(start, size);
       std::sort(chosen.begin(), chosen.end());
-      use(chosen, queries.select(chosen), linalg::Extent::of(linalg::gather_points(points, chosen)));
+      use(chosen, queries.select(chosen), linalg::Extent::of(gather_columns(points, chosen)));
     });
   }
 

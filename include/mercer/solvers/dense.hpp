@@ -11,7 +11,6 @@
 #include <mercer/linalg/growing_factor.hpp>
 #include <mercer/linalg/pivoted_cholesky.hpp>
 #include <mercer/solvers/gram_inverse.hpp>
-#include <numeric>
 #include <optional>
 #include <utility>
 

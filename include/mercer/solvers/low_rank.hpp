@@ -30,9 +30,7 @@ template <class Scalar>
   const Index count = std::min({n, std::max<Index>(8 * rank, 8192), std::max(2 * rank, static_cast<Index>(room))});
   require_memory(settings.call, "the factor that picks the inducing points", matrix_bytes<Scalar>(count, rank),
                  settings.memory_limit, "Take a lower rank.");
-  Random random(settings.seed);
-  Indices sample(count);
-  for (Index i = 0; i < count; ++i) sample[i] = i * n / count + random.below((i + 1) * n / count - i * n / count);
+  const Indices sample = Random(settings.seed).stratified(n, count);
   return inducing_features<Scalar>(kernel, rows.select(sample).points(),
                                    {.rank = rank, .tolerance = tolerance, .progress = settings.progress});
 }

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/parallel.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/progress.hpp>
 #include <mercer/linalg/conditionals.hpp>
 #include <mercer/linalg/small_regression.hpp>
 #include <mercer/solvers/vecchia_order.hpp>
-#include <numeric>
 #include <span>
 #include <utility>
 #include <vector>
@@ -103,12 +103,6 @@ namespace detail {
   return static_cast<double>(count) * static_cast<double>(parents * parents * (parents + 100) + 10000);
 }
 
-inline Indices consecutive(Index first, Index count) {
-  Indices indices(count);
-  std::iota(indices.begin(), indices.end(), first);
-  return indices;
-}
-
 inline std::span<const linalg::Position> parents_of(const linalg::Parents& parents, Index column) {
   return {parents.data() + column * parents.rows(), static_cast<std::size_t>(parents.rows())};
 }
@@ -154,7 +148,7 @@ MERCER_PRECOMPILE(regress_rows);
 template <class Scalar>
 [[nodiscard]] linalg::Conditionals vecchia_factor(const KernelNode<Scalar>& kernel, const Sequence<Scalar>& sequence,
                                                   Index neighbours, Eigen::VectorXi* unresolved = nullptr) {
-  linalg::Parents parents = linalg::nearest_predecessors(sequence.points, detail::consecutive(0, sequence.size()),
+  linalg::Parents parents = linalg::nearest_predecessors(sequence.points, index_range(sequence.size()),
                                                          std::min(neighbours, sequence.size()));
   return regress_rows(kernel, sequence, sequence.rows, sequence.order, std::move(parents), Leftover::floored,
                       unresolved);

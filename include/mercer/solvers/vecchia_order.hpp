@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <mercer/core/gather.hpp>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/kernels/gram.hpp>
 #include <mercer/linalg/maximin.hpp>
@@ -48,8 +49,7 @@ Matrix<Scalar> distinct_points(const Matrix<Scalar>& X, Indices& of_row) {
   const auto before = [&](Index a, Index b) {
     return std::lexicographical_compare(P.col(a).begin(), P.col(a).end(), P.col(b).begin(), P.col(b).end());
   };
-  Indices sorted(X.rows());
-  std::iota(sorted.begin(), sorted.end(), 0);
+  Indices sorted = index_range(X.rows());
   std::stable_sort(sorted.begin(), sorted.end(), before);
   Indices first_rows;
   of_row.resize(X.rows());
@@ -95,7 +95,7 @@ template <class Scalar>
   values.rows = Functionals<Scalar>(SharedMatrix<Scalar>(values.rows.points()));  // one block makes one tile
   const Eigen::MatrixXd points = metric.coordinates(values.rows);
   values.order = linalg::maximin_order(points);
-  values.points = linalg::gather_points(points, values.order);
+  values.points = gather_columns(points, values.order);
   Indices position(values.size());
   for (Index i = 0; i < values.size(); ++i) position[values.order[i]] = i;
   for (Index& site : sites.of_row) site = position[site];
@@ -124,7 +124,7 @@ template <class Scalar>
     sequence.order.push_back(row);
     at.push_back(site);
   }
-  sequence.points = linalg::gather_points(sites.values.points, at);
+  sequence.points = gather_columns(sites.values.points, at);
   return sequence;
 }
 MERCER_PRECOMPILE(observed_sequence);
@@ -141,15 +141,14 @@ template <class Scalar>
     std::iota(copy_of.begin() + start, copy_of.begin() + start + block.size(), latent.rows.size());
     latent.rows.append(block);
   }
-  Indices at(latent.size());
-  std::iota(at.begin(), at.end(), 0);
+  Indices at = index_range(latent.size());
   for (const Index row : observed.order) {
     node_of.push_back(copy_of[row] < 0 ? sites.of_row[row] : latent.size());
     if (copy_of[row] < 0) continue;
     latent.order.push_back(copy_of[row]);
     at.push_back(sites.of_row[row]);
   }
-  latent.points = linalg::gather_points(sites.values.points, at);
+  latent.points = gather_columns(sites.values.points, at);
   return latent;
 }
 MERCER_PRECOMPILE(latent_sequence);

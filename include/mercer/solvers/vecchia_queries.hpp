@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/linalg/extent.hpp>
 #include <mercer/solvers/vecchia_system.hpp>
@@ -49,7 +50,7 @@ class ParentSearch {
     });
     Rows<Scalar> rows = sequence_.rows;
     rows.append(queries);
-    return regress_rows(*system.kernel, sequence_, rows, detail::consecutive(sequence_.rows.size(), queries.size()),
+    return regress_rows(*system.kernel, sequence_, rows, index_range(queries.size(), sequence_.rows.size()),
                         std::move(parents), leftover);
   }
 

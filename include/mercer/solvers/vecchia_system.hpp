@@ -8,6 +8,7 @@
 #include <cmath>
 #include <limits>
 #include <memory>
+#include <mercer/core/gather.hpp>
 #include <mercer/core/memory.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/linalg/cholesky.hpp>
@@ -62,9 +63,7 @@ struct VecchiaSystem {
     return linalg::times_covariance(latent_factor, std::move(on_nodes));
   }
 
-  [[nodiscard]] Eigen::MatrixXd at_observations(const Eigen::MatrixXd& U) const {
-    return linalg::gather_points(U, node_of);
-  }
+  [[nodiscard]] Eigen::MatrixXd at_observations(const Eigen::MatrixXd& U) const { return gather_columns(U, node_of); }
 };
 
 /// (G + N)⁻¹ times each row of B, to a relative residual of `tolerance` after scaling to a unit diagonal.

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <mercer/core/gather.hpp>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/random.hpp>
 #include <mercer/solvers/vecchia_queries.hpp>
@@ -204,10 +206,10 @@ template <class Scalar>
   for (const Index query : order) all.order.push_back(all.rows.size() + query);
   all.rows.append(queries);
   all.points.conservativeResize(Eigen::NoChange, all.size());
-  all.points.rightCols(queries.size()) = linalg::gather_points(points, order);
+  all.points.rightCols(queries.size()) = gather_columns(points, order);
   const linalg::Conditionals factor =
       regress_rows(*system.kernel, all, all.rows, std::span(all.order).subspan(nodes),
-                   linalg::nearest_predecessors(all.points, detail::consecutive(nodes, queries.size()),
+                   linalg::nearest_predecessors(all.points, index_range(queries.size(), nodes),
                                                 std::min(2 * system.neighbours, all.size())),
                    Leftover::clamped);
 

@@ -10,7 +10,6 @@
 #include <mercer/operators/functionals.hpp>
 #include <mercer/spectral/basis.hpp>
 #include <numbers>
-#include <numeric>
 #include <span>
 #include <utility>
 #include <vector>

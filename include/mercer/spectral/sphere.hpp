@@ -5,6 +5,7 @@
 #include <cmath>
 #include <memory>
 #include <mercer/core/checks.hpp>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/parallel.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/kernels/closed_form_node.hpp>
@@ -13,7 +14,6 @@
 #include <mercer/spectral/harmonics.hpp>
 #include <mercer/spectral/zonal_tiles.hpp>
 #include <numbers>
-#include <numeric>
 
 namespace mercer {
 
@@ -46,8 +46,7 @@ class SphereBasis final : public Basis<Scalar> {
   void fill(const Functionals<Scalar>& rows, std::span<const Index> modes, MatrixRef<double> Psi) const override {
     require_sphere_order(rows.terms());
     if (Psi.size() == 0) return;
-    Indices order(modes.size());
-    std::iota(order.begin(), order.end(), 0);
+    Indices order = index_range(std::ssize(modes));
     if (!std::is_sorted(modes.begin(), modes.end())) {
       std::sort(order.begin(), order.end(), [&](Index i, Index j) { return modes[i] < modes[j]; });
     }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <mercer/core/precompiled.hpp>
+#include <mercer/core/random.hpp>
 #include <mercer/operators/bounding_box.hpp>
 #include <mercer/solvers/problem.hpp>
 #include <mercer/tune/subsample.hpp>
@@ -32,7 +33,7 @@ template <class Scalar>
 [[nodiscard]] Observations<Scalar> thinned(const Observations<Scalar>& data, Index count) {
   Random random(0);
   return data.transformed(
-      [&](const auto& block, Index) { return block.select(scattered_rows(block.size(), count, random)); });
+      [&](const auto& block, Index) { return block.select(random.stratified(block.size(), count)); });
 }
 
 /// What least squares on the columns of H, which may be dependent, leaves of y. By modified Gram–Schmidt.

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 #include <mercer/core/errors.hpp>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/types.hpp>
 #include <mercer/kernels/description.hpp>
 #include <mercer/tune/report.hpp>
-#include <numeric>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -44,8 +44,7 @@ class ParameterList {
   /// `noise_name` is empty for an estimator that has no noise.
   ParameterList(Description description, Index dimension, std::string noise_name, double noise)
       : description_(std::move(description)) {
-    Indices columns(dimension);
-    std::iota(columns.begin(), columns.end(), 0);
+    Indices columns = index_range(dimension);
     collect(description_, columns, 1);
     for (Slot& slot : slots_) {
       const auto first = owners_.begin();

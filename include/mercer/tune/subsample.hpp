@@ -11,16 +11,6 @@
 
 namespace mercer::detail {
 
-/// One row drawn from each of `count` equal runs of `size` rows.
-[[nodiscard]] inline Indices scattered_rows(Index size, Index count, Random& random) {
-  Indices rows(std::min(size, count));
-  for (Index k = 0; k < std::ssize(rows); ++k) {
-    const Index first = k * size / std::ssize(rows);
-    rows[k] = first + random.below((k + 1) * size / std::ssize(rows) - first);
-  }
-  return rows;
-}
-
 /// About `count` rows, of which a small block gets more than its share. Two thirds are scattered. The rest lie in
 /// clusters, without which whatever varies between the scattered rows would pass for noise. `unit` scales each axis.
 template <class Scalar>
@@ -32,7 +22,7 @@ template <class Scalar>
   if (count >= n) return data;
   Random random(seed, count);
   const Rows<Scalar> all = data.rows();
-  const Eigen::ArrayXXd centres = all.select(scattered_rows(n, clusters, random)).points().template cast<double>();
+  const Eigen::ArrayXXd centres = all.select(random.stratified(n, clusters)).points().template cast<double>();
   const Eigen::ArrayXd weight = (unit > 0).select(unit.inverse(), 0);
   const Index least = count / (4 * std::ssize(data.blocks()));
 
@@ -40,8 +30,8 @@ template <class Scalar>
     const Index share = count * (start + block.size()) / n - count * start / n;
     const Index quota = std::min(block.size(), std::max(share, least));
     const Index cluster_size = quota / (3 * clusters);
-    Indices chosen = scattered_rows(block.size(), quota - clusters * cluster_size, random);
-    const Indices candidates = scattered_rows(block.size(), cluster_size > 0 ? most_candidates : 0, random);
+    Indices chosen = random.stratified(block.size(), quota - clusters * cluster_size);
+    const Indices candidates = random.stratified(block.size(), cluster_size > 0 ? most_candidates : 0);
     const View<Scalar> X = block.functionals.points();
     std::vector<std::pair<float, Index>> nearest;  // in float, so that the points' units do not break ties
     for (Index k = 0; k < centres.rows() && cluster_size > 0; ++k) {

@@ -9,10 +9,10 @@
 #include <cmath>
 #include <memory>
 #include <mercer/core/gather.hpp>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/linalg/pcg.hpp>
 #include <mercer/solvers/weight_space/system.hpp>
-#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -167,8 +167,7 @@ class Factor {
     if (!data_diagonal_.allFinite() || !inverse_root_.allFinite()) throw PoorCondition(system.settings.call);
     if (!system.has_sums()) return;
 
-    low_.resize(system.modes());
-    std::iota(low_.begin(), low_.end(), 0);
+    low_ = index_range(system.modes());
     std::nth_element(low_.begin(), low_.begin() + low, low_.end(), [&](Index i, Index j) {
       return std::pair(-data_diagonal_(i), i) < std::pair(-data_diagonal_(j), j);
     });
@@ -207,8 +206,7 @@ class Factor {
         (pooled_mask_.array() > 0).select(std::sqrt(noise_), 1 - pooled_mask_.array());
     linalg::PivotedQr<Real> factor;
     if (!system.has_sums() && noisy == 0) {
-      factor = {std::move(W), Block::Identity(exact, exact), Indices(exact)};
-      std::iota(factor.pivots.begin(), factor.pivots.end(), 0);
+      factor = {std::move(W), Block::Identity(exact, exact), index_range(exact)};
     } else {
       factor = linalg::pivoted_qr(std::move(W), 32 * machine_epsilon<Real>, progress);
     }

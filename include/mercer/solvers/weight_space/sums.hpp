@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <mercer/core/gather.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/types.hpp>
 #include <mercer/linalg/products.hpp>
@@ -157,7 +158,7 @@ void limit_kept_rows(Sums& sums) {
   for (const Noise noise : {Noise::exact, Noise::pooled, Noise::own}) {
     const Indices chosen = kept.where(noise);
     if (chosen.empty()) continue;
-    const Matrix<Real> columns = kept.columns(Eigen::indexing::all, chosen);
+    const Matrix<Real> columns = gather_columns(kept.columns, chosen);
     if (noise == Noise::exact) {
       sums.kept.columns = columns;
       for (const Index i : chosen) sums.kept.labels.push_back(kept.labels[i]);
