@@ -1,16 +1,19 @@
-// Nested dissection of points that interact only within a distance of 1 along every axis.
+// Nested dissection of points that interact only with those near them.
 #pragma once
 
 #include <algorithm>
 #include <mercer/core/gather.hpp>
 #include <mercer/core/parallel.hpp>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/linalg/extent.hpp>
+#include <mercer/linalg/bounding_box.hpp>
 #include <mercer/linalg/maximin.hpp>
 #include <utility>
 #include <vector>
 
 namespace mercer::linalg {
+
+/// Points interact only within this distance along every axis.
+inline constexpr double reach = 1;
 
 /// Points that are eliminated together: a slab that cuts a region in two, or a whole region that is small.
 struct Front {
@@ -19,7 +22,7 @@ struct Front {
   Indices in_parent = {};  ///< Where each point of the border is among the parent's members. Increasing.
   Indices children = {};
   Index depth = 0;
-  Extent region = {};
+  BoundingBox region = {};
 
   [[nodiscard]] Index size() const { return std::ssize(members); }
   [[nodiscard]] Index border() const { return size() - own; }
@@ -36,9 +39,9 @@ void add_fronts(const Matrix<Scalar>& points, const Indices& region, Index paren
   constexpr Index leaf_size = 96;
   if (region.empty()) return;
   const Matrix<Scalar> own = gather_columns(points, region);
-  Front front{.depth = parent < 0 ? 0 : fronts[parent].depth + 1, .region = Extent::of(own)};
+  Front front{.depth = parent < 0 ? 0 : fronts[parent].depth + 1, .region = BoundingBox::of(own)};
   Index axis = 0;
-  (front.region.upper - front.region.lower).maxCoeff(&axis);
+  front.region.extent().maxCoeff(&axis);
   Vector<Scalar> along = own.row(axis);
   std::nth_element(along.begin(), along.begin() + along.size() / 2, along.end());
   Indices below;
@@ -46,14 +49,14 @@ void add_fronts(const Matrix<Scalar>& points, const Indices& region, Index paren
   for (const Index point : region) {
     const Scalar offset = own.cols() > leaf_size ? points(axis, point) - along(along.size() / 2) : 0;
     Indices& side = offset < 0 ? below : above;
-    (std::abs(offset) <= 0.5 ? front.members : side).push_back(point);
+    (std::abs(offset) <= reach / 2 ? front.members : side).push_back(point);
   }
   front.own = front.size();
   const Index self = std::ssize(fronts);
   if (parent >= 0) {
     fronts[parent].children.push_back(self);
     for (Index k = 0; k < fronts[parent].size(); ++k) {
-      if (!front.region.reaches(&points(0, fronts[parent].members[k]))) continue;
+      if (!front.region.is_near(&points(0, fronts[parent].members[k]), reach)) continue;
       front.members.push_back(fronts[parent].members[k]);
       front.in_parent.push_back(k);
     }
@@ -95,15 +98,15 @@ void for_fronts(const Dissection& fronts, bool upwards, const Visit& visit) {
 
 /// The dissected points within reach of a box, in increasing order.
 template <class Scalar>
-[[nodiscard]] Indices points_in_reach(const Dissection& fronts, const Matrix<Scalar>& points, const Extent& box) {
+[[nodiscard]] Indices points_in_reach(const Dissection& fronts, const Matrix<Scalar>& points, const BoundingBox& box) {
   Indices found;
   for (Indices pending(fronts.empty() ? 0 : 1, 0); !pending.empty();) {
     const Front& front = fronts[pending.back()];
     pending.pop_back();
-    if (!box.reaches(front.region)) continue;
+    if (!box.is_near(front.region, reach)) continue;
     pending.insert(pending.end(), front.children.begin(), front.children.end());
     for (const Index point : front.own_members()) {
-      if (box.reaches(&points(0, point))) found.push_back(point);
+      if (box.is_near(&points(0, point), reach)) found.push_back(point);
     }
   }
   std::sort(found.begin(), found.end());

@@ -102,7 +102,7 @@ MERCER_PRECOMPILE(solve_fronts);
 /// The diagonal of R A⁻¹ Rᵀ, for `count` rows R that are zero beyond the reach of a box. Only the fronts that reach
 /// the box take part, and `fill` writes their columns of R.
 template <class Scalar>
-[[nodiscard]] Vector<Scalar> inverse_quadratic_forms(const FrontalCholesky<Scalar>& factor, const Extent& box,
+[[nodiscard]] Vector<Scalar> inverse_quadratic_forms(const FrontalCholesky<Scalar>& factor, const BoundingBox& box,
                                                      Index count, const FrontBlock<Scalar>& fill) {
   Vector<Scalar> sums = Vector<Scalar>::Zero(count);
   const auto eliminate = [&](const auto& self, Index f) -> Matrix<Scalar> {
@@ -110,7 +110,7 @@ template <class Scalar>
     Matrix<Scalar> R = Matrix<Scalar>::Zero(count, front.size());
     fill(f, R.leftCols(front.own));
     for (const Index child : front.children) {
-      if (!box.reaches(factor.fronts[child].region)) continue;
+      if (!box.is_near(factor.fronts[child].region, reach)) continue;
       const Matrix<Scalar> left = self(self, child);
       for (Index j = 0; j < left.cols(); ++j) R.col(factor.fronts[child].in_parent[j]) += left.col(j);
     }
@@ -119,7 +119,7 @@ template <class Scalar>
     for (Index j = 0; j < front.own; ++j) sums += R.col(j).cwiseAbs2();
     return R.rightCols(front.border());
   };
-  if (!factor.fronts.empty() && box.reaches(factor.fronts[0].region)) eliminate(eliminate, 0);
+  if (!factor.fronts.empty() && box.is_near(factor.fronts[0].region, reach)) eliminate(eliminate, 0);
   return sums;
 }
 MERCER_PRECOMPILE(inverse_quadratic_forms);

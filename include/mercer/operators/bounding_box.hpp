@@ -1,30 +1,16 @@
-// The smallest box, with sides along the axes, that holds some points.
+// The bounding box of the points of some rows, on all threads.
 #pragma once
 
 #include <mercer/core/parallel.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/types.hpp>
+#include <mercer/linalg/bounding_box.hpp>
 #include <mercer/operators/rows.hpp>
 #include <vector>
 
 namespace mercer {
 
-struct BoundingBox {
-  Eigen::VectorXd lower = {};
-  Eigen::VectorXd upper = {};
-
-  [[nodiscard]] Index dimension() const { return lower.size(); }
-  [[nodiscard]] Eigen::VectorXd extent() const { return upper - lower; }
-  [[nodiscard]] Eigen::VectorXd centre() const { return lower / 2 + upper / 2; }
-
-  /// Grows to hold another box. A box of dimension 0 holds nothing.
-  void include(const BoundingBox& other) {
-    if (other.dimension() == 0) return;
-    if (dimension() == 0) *this = other;
-    lower = lower.cwiseMin(other.lower);
-    upper = upper.cwiseMax(other.upper);
-  }
-};
+using linalg::BoundingBox;
 
 template <class Scalar>
 [[nodiscard]] BoundingBox bounding_box(const Rows<Scalar>& rows) {

@@ -122,7 +122,7 @@ class CompactInverse final : public GramInverse<Scalar> {
     prepare();
     const Vector<Scalar> prior = paired_gram(*system().kernel, queries, queries);
     Vector<Scalar> result = prior;
-    for_groups(queries, 192, [&](std::span<const Index> chosen, const Rows<Scalar>& some, const linalg::Extent& box) {
+    for_groups(queries, 192, [&](std::span<const Index> chosen, const Rows<Scalar>& some, const BoundingBox& box) {
       const auto fill = [&](Index f, MatrixRef<Scalar> out) {
         const std::span<const Index> own = fronts_[f].own_members();
         fill_gram(*system().kernel, some, system().rows.select(own), out);
@@ -210,12 +210,12 @@ class CompactInverse final : public GramInverse<Scalar> {
     parallel_blocks(queries.size(), group, 1e4 * static_cast<double>(queries.size()), [&](Index start, Index size) {
       const std::span<Index> chosen = std::span(order).subspan(start, size);
       std::sort(chosen.begin(), chosen.end());
-      use(chosen, queries.select(chosen), linalg::Extent::of(gather_columns(points, chosen)));
+      use(chosen, queries.select(chosen), BoundingBox::of(gather_columns(points, chosen)));
     });
   }
 
   /// G C for queries within a box.
-  [[nodiscard]] Matrix<Scalar> times_near(const Rows<Scalar>& queries, const linalg::Extent& box,
+  [[nodiscard]] Matrix<Scalar> times_near(const Rows<Scalar>& queries, const BoundingBox& box,
                                           const ConstMatrixRef<Scalar>& C) const {
     const Indices near = linalg::points_in_reach(fronts_, points_, box);
     if (near.empty()) return Matrix<Scalar>::Zero(queries.size(), C.cols());
@@ -224,7 +224,7 @@ class CompactInverse final : public GramInverse<Scalar> {
 
   [[nodiscard]] Vector<Scalar> times_near(const Rows<Scalar>& queries, const Vector<Scalar>& weights) const {
     Vector<Scalar> result(queries.size());
-    for_groups(queries, 64, [&](std::span<const Index> chosen, const Rows<Scalar>& some, const linalg::Extent& box) {
+    for_groups(queries, 64, [&](std::span<const Index> chosen, const Rows<Scalar>& some, const BoundingBox& box) {
       scatter_rows<Scalar>(times_near(some, box, weights), chosen, result);
     });
     return result;

@@ -6,7 +6,7 @@
 #include <deque>
 #include <mercer/core/indices.hpp>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/linalg/extent.hpp>
+#include <mercer/linalg/bounding_box.hpp>
 #include <mercer/solvers/vecchia_system.hpp>
 #include <numeric>
 #include <utility>
@@ -21,7 +21,7 @@ class ParentSearch {
   /// Takes the `nearest` among all variables. A query that they may not surround gets `coarser` more from each of the
   /// first quarter, the first sixteenth, and so on. If they have no gaps, that is one outside the box around them.
   ParentSearch(const Sequence<Scalar>& sequence, Index nearest, Index coarser, bool has_gaps)
-      : sequence_(sequence), box_(linalg::Extent::of(sequence.points)), has_gaps_(has_gaps) {
+      : sequence_(sequence), box_(BoundingBox::of(sequence.points)), has_gaps_(has_gaps) {
     for (Index size = sequence.size(), count = nearest; size > 0; size /= 4, count = coarser) {
       trees_.emplace_back(sequence.points, size);
       counts_.push_back(std::min(count, size));
@@ -34,7 +34,7 @@ class ParentSearch {
                                              Leftover leftover) const {
     const Eigen::MatrixXd points = system.metric.template coordinates<Scalar>(queries);
     Eigen::ArrayX<bool> exposed(queries.size());
-    for (Index j = 0; j < queries.size(); ++j) exposed(j) = has_gaps_ || !box_.holds(points.col(j));
+    for (Index j = 0; j < queries.size(); ++j) exposed(j) = has_gaps_ || !box_.is_near(&points(0, j), 0);
     const Index levels = exposed.any() ? std::ssize(counts_) : 1;
     linalg::Parents parents =
         linalg::Parents::Constant(std::reduce(counts_.begin(), counts_.begin() + levels), queries.size(), -1);
@@ -56,7 +56,7 @@ class ParentSearch {
 
  private:
   const Sequence<Scalar>& sequence_;
-  linalg::Extent box_;
+  BoundingBox box_;
   bool has_gaps_;
   std::deque<linalg::PointTree<double>> trees_;
   Indices counts_;
