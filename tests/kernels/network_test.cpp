@@ -2,7 +2,7 @@
 #include <cmath>
 #include <mercer/kernels/network.hpp>
 #include <mercer/kernels/random_features.hpp>
-#include <mercer/linalg/gauss_legendre.hpp>
+#include <mercer/linalg/quadrature.hpp>
 #include <numbers>
 #include <vector>
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <mercer/core/errors.hpp>
 #include <mercer/core/types.hpp>
+#include <mercer/linalg/quadrature.hpp>
 #include <span>
 #include <vector>
 
@@ -17,27 +18,15 @@ struct Tridiagonal {
   double squared_norm = 0;          ///< zᵀz.
 };
 
-/// zᵀf(A)z ≈ Σ weights_k f(nodes_k), exactly for polynomials of degree below twice the number of nodes.
-struct GaussRule {
-  std::vector<double> nodes = {};
-  std::vector<double> weights = {};
-
-  template <class Function>
-  [[nodiscard]] double integrate(const Function& f) const {
-    double sum = 0;
-    for (std::size_t k = 0; k < nodes.size(); ++k) sum += weights[k] * f(nodes[k]);
-    return sum;
-  }
-};
-
+/// The rule for zᵀf(A)z, which is exact for polynomials f of degree below twice the number of nodes.
 /// The nodes are the eigenvalues of T, and the weights come from the first entries of its eigenvectors (Golub and
 /// Welsch). Implicit QL steps that carry only that row cost O(k²), where all the eigenvectors would cost O(k³).
-[[nodiscard]] inline GaussRule gauss_rule(const Tridiagonal& T) {
+[[nodiscard]] inline QuadratureRule gauss_rule(const Tridiagonal& T) {
   const Index size = std::ssize(T.diagonal);
   if (size == 0) return {};
-  std::vector<double> d = T.diagonal;
+  Eigen::VectorXd d = Eigen::Map<const Eigen::VectorXd>(T.diagonal.data(), size);
   std::vector<double> e = T.beside;
-  std::vector<double> first(size);
+  Eigen::VectorXd first = Eigen::VectorXd::Zero(size);
   e.resize(size);
   first[0] = 1;
   for (Index top = 0, sweeps = 0; top < size; ++sweeps) {
@@ -83,9 +72,8 @@ struct GaussRule {
 /// The ratio of the extreme eigenvalues of T, which approaches the condition number of A from below.
 [[nodiscard]] inline double condition_estimate(const Tridiagonal& T) {
   if (T.diagonal.empty()) return 1;
-  const std::vector<double> nodes = gauss_rule(T).nodes;
-  const auto [least, largest] = std::minmax_element(nodes.begin(), nodes.end());
-  return *largest / std::max(*least, machine_epsilon<double> * *largest);
+  const Eigen::VectorXd nodes = gauss_rule(T).nodes;
+  return nodes.maxCoeff() / std::max(nodes.minCoeff(), machine_epsilon<double> * nodes.maxCoeff());
 }
 
 /// The mean of at least two independent samples, with its standard error.

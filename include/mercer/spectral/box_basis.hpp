@@ -7,7 +7,7 @@
 #include <mercer/core/memory.hpp>
 #include <mercer/core/parallel.hpp>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/linalg/gauss_legendre.hpp>
+#include <mercer/linalg/quadrature.hpp>
 #include <mercer/spectral/basis.hpp>
 #include <mercer/spectral/box.hpp>
 #include <mercer/spectral/box_transform.hpp>

@@ -9,7 +9,7 @@
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/random.hpp>
 #include <mercer/kernels/any_kernel.hpp>
-#include <mercer/linalg/gauss_legendre.hpp>
+#include <mercer/linalg/quadrature.hpp>
 #include <mercer/spectral/gegenbauer.hpp>
 #include <numbers>
 #include <optional>

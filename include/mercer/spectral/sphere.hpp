@@ -9,7 +9,7 @@
 #include <mercer/core/parallel.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/kernels/closed_form_node.hpp>
-#include <mercer/linalg/gauss_legendre.hpp>
+#include <mercer/linalg/quadrature.hpp>
 #include <mercer/spectral/basis.hpp>
 #include <mercer/spectral/harmonics.hpp>
 #include <mercer/spectral/zonal_tiles.hpp>

@@ -29,7 +29,7 @@ template <class Real>
 
 /// All the eigenvalues of K, with the squared components of g along their eigenvectors.
 template <class Real>
-[[nodiscard]] linalg::GaussRule spectral_measure(const Matrix<Real>& K, const Vector<Real>& g) {
+[[nodiscard]] linalg::QuadratureRule spectral_measure(const Matrix<Real>& K, const Vector<Real>& g) {
   // Tridiagonalising [0 gᵀ; g K] turns g into the first axis.
   const Index n = K.rows();
   Matrix<Real> bordered = Matrix<Real>::Zero(n + 1, n + 1);
@@ -52,8 +52,9 @@ template <class Real>
   Matrix<Real> root(factor.size(), factor.size() + factor.trend_spread().cols());
   root << factor.project(Matrix<Real>::Identity(factor.size(), factor.size())), factor.trend_spread();
   const Matrix<Real> slope = factor.multiply(solved.v, 0, 1) - factor.right_side(0, 1);
-  linalg::GaussRule rule = spectral_measure<Real>(linalg::product<Real>(root.transpose(), factor.multiply(root, 1, 0)),
-                                                  linalg::product<Real>(root.transpose(), slope));
+  linalg::QuadratureRule rule =
+      spectral_measure<Real>(linalg::product<Real>(root.transpose(), factor.multiply(root, 1, 0)),
+                             linalg::product<Real>(root.transpose(), slope));
   for (double& h : rule.nodes) h = std::clamp(h, 0.0, 1.0);
   const double misfit = factor.pooled_misfit(solved.v);
   const auto rows = static_cast<double>(system->sums->totals.pooled_rows);

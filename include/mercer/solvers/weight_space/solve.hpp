@@ -102,8 +102,8 @@ template <class Real>
       const double size = b.stableNorm() + solved.v.stableNorm();
       if (size > 0) solved.residual = factor->project(b - factor->multiply(result.X)).stableNorm() / size;
     } else if (const linalg::Tridiagonal& T = result.tridiagonals[0]; !T.diagonal.empty()) {
-      const std::vector<double> nodes = linalg::gauss_rule(T).nodes;
-      solved.amplification /= std::clamp(*std::min_element(nodes.begin(), nodes.end()), machine_epsilon<Real>, 1.0);
+      const double least = linalg::gauss_rule(T).nodes.minCoeff();
+      solved.amplification /= std::clamp(least, machine_epsilon<Real>, 1.0);
       solved.condition = linalg::condition_estimate(T);
     }
     return solved;

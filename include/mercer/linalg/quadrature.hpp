@@ -1,4 +1,4 @@
-// Gauss-Legendre quadrature.
+// Quadrature rules on a line, and Gauss and Legendre's.
 #pragma once
 
 #include <cmath>
@@ -8,11 +8,18 @@
 namespace mercer::linalg {
 
 struct QuadratureRule {
-  Eigen::VectorXd nodes = {};    ///< Increasing, in (−1, 1).
-  Eigen::VectorXd weights = {};  ///< Their sum is 2.
+  Eigen::VectorXd nodes = {};
+  Eigen::VectorXd weights = {};
+
+  template <class Function>
+  [[nodiscard]] double integrate(const Function& f) const {
+    double sum = 0;
+    for (Index k = 0; k < nodes.size(); ++k) sum += weights(k) * f(nodes(k));
+    return sum;
+  }
 };
 
-/// The rule that is exact for polynomials of degree below 2 · count. Costs O(count²).
+/// The rule on (−1, 1) that is exact for polynomials of degree below 2 · count. Its nodes increase. Costs O(count²).
 [[nodiscard]] inline QuadratureRule gauss_legendre(Index count) {
   QuadratureRule rule{Eigen::VectorXd(count), Eigen::VectorXd(count)};
   const auto n = static_cast<double>(count);
