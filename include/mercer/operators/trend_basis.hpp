@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <mercer/core/errors.hpp>
+#include <mercer/core/gather.hpp>
 #include <mercer/core/indices.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/operators/bounding_box.hpp>
@@ -90,14 +91,19 @@ template <class Scalar>
 }
 MERCER_PRECOMPILE(full_trend_matrix);
 
-/// H, the rows applied to the terms in use.
+/// H, the functionals applied to the terms in use, in double whatever the scalar.
+template <class Scalar>
+[[nodiscard]] Eigen::MatrixXd trend_columns(const TrendBasis& basis, const Functionals<Scalar>& rows) {
+  if (basis.size() == 0) return Eigen::MatrixXd(rows.size(), 0);
+  return gather_columns(full_trend_matrix(basis, rows), basis.kept);
+}
+
+/// H for several blocks, in their scalar.
 template <class Scalar>
 [[nodiscard]] Matrix<Scalar> trend_matrix(const TrendBasis& basis, const Rows<Scalar>& rows) {
   Matrix<Scalar> H(rows.size(), basis.size());
-  if (basis.size() == 0) return H;
   for (const auto& [start, block] : rows) {
-    const Eigen::MatrixXd all = full_trend_matrix(basis, block);
-    for (Index j = 0; j < H.cols(); ++j) H.col(j).segment(start, all.rows()) = all.col(basis.kept[j]).cast<Scalar>();
+    H.middleRows(start, block.size()) = trend_columns(basis, block).template cast<Scalar>();
   }
   return H;
 }

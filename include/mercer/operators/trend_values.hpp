@@ -13,17 +13,25 @@
 
 namespace mercer {
 
-/// Adds H b to `values`, a block of H at a time.
+/// Adds H B to `values`, a block of H at a time. Each column of B holds the weights of one trend.
+template <class Scalar>
+void add_trends(const TrendBasis& basis, const Eigen::MatrixXd& B, const Functionals<Scalar>& rows,
+                MatrixRef<Scalar> values) {
+  if (basis.size() == 0) return;
+  const double work = linalg::product_work(rows.size(), basis.size(), 10 + B.cols());
+  parallel_blocks(rows.size(), 2048, work, [&](Index start, Index size) {
+    const Eigen::MatrixXd H = trend_columns(basis, rows.segment(start, size));
+    values.middleRows(start, size) += linalg::product<double>(H, B).template cast<Scalar>();
+  });
+}
+MERCER_PRECOMPILE(add_trends);
+
+/// The same for one trend.
 template <class Scalar>
 void add_trend(const TrendBasis& basis, const Vector<Scalar>& b, const Functionals<Scalar>& rows,
                MatrixRef<Scalar> values) {
-  if (basis.size() == 0) return;
-  parallel_blocks(rows.size(), 2048, linalg::product_work(rows.size(), basis.size(), 10), [&](Index start, Index size) {
-    const Matrix<Scalar> H = trend_matrix<Scalar>(basis, rows.segment(start, size));
-    linalg::add_product<Scalar>(values.middleRows(start, size), 1, H, b);
-  });
+  add_trends<Scalar>(basis, b.template cast<double>(), rows, values);
 }
-MERCER_PRECOMPILE(add_trend);
 
 /// The coefficients of the kept terms as the user would write them: monomials in x itself, then the user's terms.
 template <class Scalar>

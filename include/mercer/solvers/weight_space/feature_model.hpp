@@ -5,7 +5,7 @@
 #include <mercer/core/precompiled.hpp>
 #include <mercer/kernels/feature_products.hpp>
 #include <mercer/kernels/inducing_features.hpp>
-#include <mercer/operators/trend_basis.hpp>
+#include <mercer/operators/trend_values.hpp>
 #include <mercer/solvers/problem.hpp>
 
 namespace mercer::weight_space {
@@ -30,13 +30,6 @@ struct FeatureModel {
   [[nodiscard]] Index unknowns() const { return modes() + trend.size(); }
 };
 
-/// H in double, whatever the scalar.
-template <class Scalar>
-[[nodiscard]] Eigen::MatrixXd trend_columns(const TrendBasis& trend, const Functionals<Scalar>& rows) {
-  if (trend.size() == 0) return Eigen::MatrixXd(rows.size(), 0);
-  return full_trend_matrix(trend, rows)(Eigen::indexing::all, trend.kept);
-}
-
 /// Writes [Ψ H].
 template <class Scalar>
 void fill_design(const FeatureModel<Scalar>& model, const Functionals<Scalar>& rows, MatrixRef<double> out) {
@@ -53,11 +46,7 @@ template <class Scalar>
   Matrix<Scalar> result =
       inducing ? gram_product<Scalar>(inducing->kernel(), rows, inducing->values(), inducing->point_weights(W))
                : evaluate_features(*model.features, rows, W, tolerance);
-  if (model.trend.size() == 0) return result;
-  parallel_blocks(rows.size(), 4096, 50 * static_cast<double>(result.size()), [&](Index start, Index size) {
-    const Eigen::MatrixXd H = trend_columns(model.trend, rows.segment(start, size));
-    result.middleRows(start, size) += linalg::product<double>(H, C.bottomRows(H.cols())).template cast<Scalar>();
-  });
+  add_trends<Scalar>(model.trend, C.bottomRows(model.trend.size()), rows, result);
   return result;
 }
 MERCER_PRECOMPILE(evaluate);
