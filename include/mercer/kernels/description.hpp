@@ -67,4 +67,16 @@ struct Description {
   }
 };
 
+namespace detail {
+
+/// The length scale along each axis. Throws InvalidInput, in the kernel's name, if it has another number of them.
+[[nodiscard]] inline Eigen::VectorXd lengths_by_axis(std::string_view kernel, const PerAxis& lengths, Index dimension) {
+  lengths.require_dimension(kernel, "length_scale", dimension);
+  Eigen::VectorXd all(dimension);
+  for (Index axis = 0; axis < dimension; ++axis) all(axis) = lengths[axis];
+  return all;
+}
+
+}  // namespace detail
+
 }  // namespace mercer

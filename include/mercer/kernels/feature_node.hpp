@@ -127,9 +127,7 @@ class FeatureNode final : public KernelNode<Scalar> {
   }
 
   [[nodiscard]] Eigen::VectorXd length_scales(Index dimension) const override {
-    const PerAxis lengths = is_scaled() ? description_["length_scale"] : 1;
-    lengths.require_dimension(description_.name, "length_scale", dimension);
-    return Eigen::VectorXd::NullaryExpr(dimension, [&](Index axis) { return lengths[axis]; });
+    return lengths_by_axis(description_.name, is_scaled() ? description_["length_scale"] : 1, dimension);
   }
 
   [[nodiscard]] double entry_work(Index dimension) const override {

@@ -84,9 +84,7 @@ class NetworkNode final : public ClosedFormNode<Scalar> {
   }
 
   [[nodiscard]] Eigen::VectorXd length_scales(Index dimension) const override {
-    const PerAxis& lengths = this->description()["length_scale"];
-    lengths.require_dimension(this->description().name, "length_scale", dimension);
-    return Eigen::VectorXd::NullaryExpr(dimension, [&](Index axis) { return lengths[axis]; });
+    return lengths_by_axis(this->description().name, this->description()["length_scale"], dimension);
   }
 
  private:

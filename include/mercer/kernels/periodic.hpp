@@ -4,18 +4,11 @@
 #include <mercer/core/precompiled.hpp>
 #include <mercer/kernels/any_kernel.hpp>
 #include <mercer/kernels/formula_node.hpp>
+#include <mercer/kernels/sine.hpp>
 #include <numbers>
 
 namespace mercer {
 namespace detail {
-
-/// sin(πt) for |t| ≤ ½, by its series: Eigen 3.4 does not vectorise the sine of a double.
-template <class T>
-[[nodiscard]] Chunk<T> sine_of_half_turns(const Chunk<T>& t) {
-  const Chunk<T> angle = std::numbers::pi * t;
-  const Chunk<T> square = angle.square();
-  return angle * exponential_series<1, 21, 2, T>(-square);
-}
 
 /// With θ = ω Δx and ω = 2π / period, the kernel is variance · exp(Σ a h), where a = 1/ℓ² and h = cos θ − 1. The
 /// variables are the kernel, then for each axis sin θ, h, θ, ω and a.

@@ -112,8 +112,7 @@ class RadialNode final : public StationaryNode<Scalar> {
   }
 
   [[nodiscard]] Eigen::VectorXd length_scales(Index dimension) const override {
-    lengths_.require_dimension(this->description().name, "length_scale", dimension);
-    return Eigen::VectorXd::NullaryExpr(dimension, [&](Index axis) { return lengths_[axis]; });
+    return lengths_by_axis(this->description().name, lengths_, dimension);
   }
 
   [[nodiscard]] Eigen::VectorXd reach(Index dimension, double tolerance) const override {

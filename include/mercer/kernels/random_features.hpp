@@ -9,6 +9,7 @@
 #include <mercer/kernels/any_kernel.hpp>
 #include <mercer/kernels/feature_matrix.hpp>
 #include <mercer/kernels/ridge_features.hpp>
+#include <mercer/kernels/sine.hpp>
 #include <numbers>
 #include <vector>
 
@@ -83,16 +84,12 @@ struct ReluPower {
   }
 };
 
-/// cos z, whose derivatives are shifts by a quarter turn. Eigen 3.4 does not vectorise its own.
+/// cos z, whose derivatives are shifts by a quarter turn.
 struct Cosine {
   template <class T>
   [[nodiscard]] Chunk<T> operator()(const Chunk<T>& z, int order) const {
     const Chunk<T> turns = z * (std::numbers::inv_pi / 2) + 0.25 * order;
-    const Chunk<T> x = 2 * std::numbers::pi * (0.25 - (turns - turns.rint()).abs());  // cos z = sin x, |x| ≤ π/2
-    const Chunk<T> square = x.square();
-    Chunk<T> sum = Chunk<T>::Ones();
-    for (int k = 20; k > 0; k -= 2) sum = 1 - (square * (1.0 / (k * (k + 1)))) * sum;
-    return x * sum;
+    return sine_of_half_turns<T>(0.5 - 2 * (turns - turns.rint()).abs());
   }
 
   void check_order(std::string_view /*call*/, int /*order*/) const {}

@@ -124,6 +124,11 @@ class Observations {
     return by_row([&](const Block& block, Index row) { return block.noise_at(row, pooled); });
   }
 
+  /// 1 for each row that takes the estimator's noise, and 0 for the others.
+  [[nodiscard]] Vector<Scalar> pooled_indicator() const {
+    return by_row([](const Block& block, Index) { return block.is_pooled(); });
+  }
+
   /// The same rows with other values.
   [[nodiscard]] Observations with_values(const SharedMatrix<Scalar>& y) const {
     return transformed([&](Block block, Index start) {

@@ -4,7 +4,6 @@
 
 #include <memory>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/selection/dense_objective.hpp>
 #include <mercer/selection/gram_gradient.hpp>
 #include <mercer/selection/objective.hpp>
 #include <mercer/solvers/compact.hpp>
@@ -34,7 +33,7 @@ class CompactObjective final : public Objective<Scalar> {
 
     const auto& inverse = static_cast<const CompactInverse<Scalar>&>(*sparse);
     const linalg::Dissection& fronts = inverse.state().factor.fronts;
-    const Vector<Scalar> pooled = pooled_indicator(problem_.data);
+    const Vector<Scalar> pooled = problem_.data.pooled_indicator();
     Eigen::MatrixXd by_kernel(result.kernel.size(), fronts.size());
     Eigen::VectorXd by_noise(fronts.size());
     inverse.for_inverse_fronts([&](Index f, MatrixRef<Scalar> W) {

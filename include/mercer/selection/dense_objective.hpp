@@ -26,17 +26,11 @@ template <class Scalar>
 
 namespace detail {
 
-/// 1 for each row that takes the estimator's noise, and 0 for the others.
-template <class Scalar>
-[[nodiscard]] Vector<Scalar> pooled_indicator(const Observations<Scalar>& data) {
-  return data.by_row([](const auto& block, Index) { return block.is_pooled(); });
-}
-
 template <class Scalar>
 class DenseObjective final : public Objective<Scalar> {
  public:
   DenseObjective(const Problem<Scalar>& problem, Criterion criterion)
-      : problem_(problem), criterion_(criterion), y_(problem.data.values()), pooled_(pooled_indicator(problem.data)) {}
+      : problem_(problem), criterion_(criterion), y_(problem.data.values()), pooled_(problem.data.pooled_indicator()) {}
 
   [[nodiscard]] Evaluation evaluate(const Trial<Scalar>& trial) override {
     problem_.kernel = trial.kernel;

@@ -5,9 +5,9 @@
 #include <memory>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/linalg/lanczos.hpp>
-#include <mercer/selection/dense_objective.hpp>
 #include <mercer/selection/gram_gradient.hpp>
 #include <mercer/solvers/iterative.hpp>
+#include <mercer/solvers/problem.hpp>
 #include <span>
 
 namespace mercer {
@@ -20,7 +20,7 @@ template <class Scalar>
 class IterativeObjective final : public Objective<Scalar> {
  public:
   explicit IterativeObjective(const Problem<Scalar>& problem)
-      : problem_(problem), y_(problem.data.values()), pooled_(pooled_indicator(problem.data)) {}
+      : problem_(problem), y_(problem.data.values()), pooled_(problem.data.pooled_indicator()) {}
 
   [[nodiscard]] Evaluation evaluate(const Trial<Scalar>& trial) override {
     problem_.kernel = trial.kernel;

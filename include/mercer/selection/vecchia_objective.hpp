@@ -11,7 +11,7 @@
 #include <mercer/core/gather.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/random.hpp>
-#include <mercer/selection/dense_objective.hpp>
+#include <mercer/selection/gram_gradient.hpp>
 #include <mercer/selection/objective.hpp>
 #include <mercer/solvers/vecchia_system.hpp>
 #include <utility>
@@ -27,7 +27,7 @@ class VecchiaObjective final : public Objective<Scalar> {
   VecchiaObjective(const Problem<Scalar>& problem, Index neighbours)
       : problem_(problem),
         neighbours_(std::min(neighbours, problem.data.size())),
-        pooled_(pooled_indicator(problem.data)) {
+        pooled_(problem.data.pooled_indicator()) {
     // The restricted likelihood is that in an orthonormal basis, and does not see the trend's share of the values.
     const Eigen::MatrixXd H = trend_matrix(problem.trend, problem.data.rows()).template cast<double>().transpose();
     const Eigen::MatrixXd basis = linalg::product<double>(orthonormaliser("tune", H, H), H);
@@ -64,7 +64,7 @@ class VecchiaObjective final : public Objective<Scalar> {
     // Each term's whitened columns, and what the gradient needs of its regression.
     Eigen::MatrixXd white(p + 1, count);
     Eigen::VectorXd variances(count);
-    std::vector<Term> kept(count);
+    std::vector<Regression> kept(count);
     parallel_blocks(count, batch, regression_work(count, neighbours_), [&](Index start, Index size) {
       Neighbourhood<Scalar> near(*trial.kernel, sequence_, sequence_.rows, neighbours_);
       for (Index t = start; t < start + size; ++t) {
@@ -82,7 +82,7 @@ class VecchiaObjective final : public Objective<Scalar> {
         trial, mix.transpose().lazyProduct(white).squaredNorm(),
         shares.dot(variances.array().log().matrix()) - linalg::log_determinant<double>(T), sequence_.size() - p);
 
-    Eigen::MatrixXd sums = Eigen::MatrixXd::Zero(result.kernel.size() + 1, blocks);  // the noise is last
+    std::vector<Evaluation> sums(blocks, {.kernel = result.kernel});
     parallel_blocks(count, batch, regression_work(count, neighbours_), [&](Index start, Index size) {
       Eigen::VectorXd slopes(p + 1);  // of the value, by the residual of each column
       for (Index t = start; t < start + size; ++t) {
@@ -91,18 +91,20 @@ class VecchiaObjective final : public Objective<Scalar> {
         slopes.head(p) += M_inverse.lazyProduct(residuals.head(p));
         const double by_variance = (1 - slopes.dot(residuals) / variances(t)) / 2;
         const Eigen::VectorXd u = by_variance * kept[t].weights - kept[t].solved.lazyProduct(slopes);
-        add_gradient(trial, kept[t], shares_[t] / variances(t) * u, sums.col(start / batch).data(), sums.rows() - 1);
+        add_gradient(trial, kept[t], shares_[t] / variances(t) * u, sums[start / batch]);
       }
     });
-    result.kernel = sums.topRows(sums.rows() - 1).rowwise().sum();
-    result.noise = trial.noise * sums.bottomRows(1).sum();
+    for (const Evaluation& sum : sums) {
+      result.kernel += sum.kernel;
+      result.noise += trial.noise * sum.noise;
+    }
     return result;
   }
 
  private:
   static constexpr Index batch = 128;
 
-  struct Term {
+  struct Regression {
     Indices members;
     Eigen::VectorXd weights;    ///< w.
     Eigen::VectorXd residuals;  ///< wᵀ times each column.
@@ -125,7 +127,7 @@ class VecchiaObjective final : public Objective<Scalar> {
   }
 
   /// Returns d.
-  double regress(Neighbourhood<Scalar>& near, Index t, Term& term) const {
+  double regress(Neighbourhood<Scalar>& near, Index t, Regression& term) const {
     const double variance = near.regress(sequence_.order[terms_[t]], parents_of(parents_, t));
     if (!(variance > 16 * near.least_variance())) {
       throw NumericalError("tune: the Gram matrix is singular in this precision. Allow for noise, or use a rougher ",
@@ -145,19 +147,14 @@ class VecchiaObjective final : public Objective<Scalar> {
     return variance;
   }
 
-  /// Adds Σ_ij u_i w_j dK_ij for each of the kernel's parameters, and then for the noise.
-  void add_gradient(const Trial<Scalar>& trial, const Term& term, const Eigen::VectorXd& u, double* sums,
-                    Index parameters) const {
+  /// Adds Σ_ij u_i w_j dK_ij for each of the kernel's parameters, and for the noise variance.
+  void add_gradient(const Trial<Scalar>& trial, const Regression& term, const Eigen::VectorXd& u,
+                    Evaluation& sum) const {
     const Vector<Scalar> w = term.weights.template cast<Scalar>();
     const Matrix<Scalar> W = u.cast<Scalar>().lazyProduct(w.transpose());
     const Rows<Scalar> rows = sequence_.rows.select(term.members);
-    for (const auto& [j, right] : rows) {
-      for (const auto& [i, left] : rows) {
-        trial.kernel->add_gradient(left, right, W.block(i, j, left.size(), right.size()), trial.smoothness,
-                                   std::span(sums, parameters));
-      }
-    }
-    for (Index k = 0; k < w.size(); ++k) sums[parameters] += W(k, k) * pooled_(term.members[k]);
+    add_gram_gradient<Scalar>(trial, rows, rows, W, sum.kernel);
+    for (Index k = 0; k < w.size(); ++k) sum.noise += W(k, k) * pooled_(term.members[k]);
   }
 
   Problem<Scalar> problem_;

@@ -34,7 +34,7 @@ double gcv_score(InversePointer<Scalar> inverse, const Vector<Scalar>& y, const 
 template <class Scalar>
 double gcv_noise(const Problem<Scalar>& problem, MakeInverse<Scalar> make_inverse) {
   const Vector<Scalar> y = problem.data.values();
-  const Vector<Scalar> pooled = problem.data.by_row([](const auto& block, Index) { return block.is_pooled(); });
+  const Vector<Scalar> pooled = problem.data.pooled_indicator();
   const double trace = prior_deviations(*problem.kernel, problem.data.rows()).cwiseAbs2().dot(pooled);
   if (trace == 0) return 1;  // the pooled rows see nothing of the kernel, so the fit does not depend on their noise
   const double highest = 100 * trace;

@@ -1,11 +1,10 @@
 // The coefficients of a user's function in a basis, by quadrature.
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/linalg/products.hpp>
+#include <mercer/kernels/feature_products.hpp>
 #include <mercer/spectral/spectral_node.hpp>
 #include <utility>
 
@@ -16,19 +15,10 @@ namespace detail {
 /// Ψᵀ values.
 template <class Scalar>
 [[nodiscard]] Eigen::VectorXd sum_features(const FeatureSource<Scalar>& features, const Functionals<Scalar>& rows,
-                                           const Eigen::VectorXd& values) {
-  if (features.has_fast_transform(rows) && features.size() > 64) {
-    const SharedMatrix<Scalar> y(Matrix<Scalar>(values.cast<Scalar>()));
-    return features.fast_sums({.rows = rows, .values = y, .tolerance = 1e-13}).projections;
-  }
-  Eigen::VectorXd sums = Eigen::VectorXd::Zero(features.size());
-  Eigen::MatrixXd Psi;
-  for (Index start = 0; start < rows.size(); start += 512) {
-    Psi.resize(std::min<Index>(512, rows.size() - start), features.size());
-    features.fill(rows.segment(start, Psi.rows()), Psi);
-    linalg::add_product<double>(sums, 1, Psi.transpose(), values.segment(start, Psi.rows()));
-  }
-  return sums;
+                                           const Vector<Scalar>& values) {
+  if (!features.has_fast_transform(rows) || features.size() <= 64)
+    return project_on_features<Scalar>(features, rows, values);
+  return features.fast_sums({.rows = rows, .values = SharedMatrix<Scalar>::of(values), .tolerance = 1e-13}).projections;
 }
 
 }  // namespace detail
@@ -50,7 +40,8 @@ template <class Scalar>
       throw InvalidInput("project: the function is not finite at the point (", point.transpose(), ").");
     }
     const Functionals<Scalar> rows(SharedMatrix<Scalar>(Matrix<Scalar>(rule.nodes.cast<Scalar>())));
-    Eigen::VectorXd coefficients = detail::sum_features(node, rows, values.cwiseProduct(rule.weights));
+    Eigen::VectorXd coefficients =
+        detail::sum_features<Scalar>(node, rows, values.cwiseProduct(rule.weights).cast<Scalar>());
     if (level > 0) {
       const double size = values.cwiseProduct(rule.weights.cwiseSqrt()).stableNorm();
       const double change = (coefficients - previous).cwiseAbs().maxCoeff();

@@ -112,7 +112,7 @@ class SearchSpace {
   /// The mean prior variance of the rows; of the pooled ones alone if `pooled`.
   [[nodiscard]] double prior_variance(const Eigen::VectorXd& values, bool pooled) const {
     const Eigen::ArrayXd variance = prior_deviations(*trial(values).kernel, probe_.rows()).template cast<double>();
-    const Eigen::ArrayXd weight = pooled_indicator(probe_).template cast<double>().array().max(pooled ? 0 : 1);
+    const Eigen::ArrayXd weight = probe_.pooled_indicator().template cast<double>().array().max(pooled ? 0 : 1);
     return (weight * variance.square()).sum() / weight.sum();
   }
 
