@@ -18,8 +18,8 @@ struct Stream {
   weight_space::FeatureModel<Scalar> model = {};
   Index dimension = 0;
   weight_space::Sums sums = {};
-  BoundingBox box = {};  ///< Only if the trend has terms.
-  Rows<Scalar> witnesses = {};
+  BoundingBox box = {};         ///< Only if the trend has terms.
+  Rows<Scalar> witnesses = {};  ///< A few rows that see as much of the trend as all do.
 
   [[nodiscard]] bool has_trend() const { return plan.trend.degree >= 0 || plan.trend.terms; }
 

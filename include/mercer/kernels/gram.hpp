@@ -15,6 +15,7 @@ namespace mercer {
 /// The side of a tile: large enough to hide the cost of planning its derivatives, small enough for the cache.
 inline constexpr Index tile_size = 256;
 
+/// About how many operations the Gram matrix of a and b costs.
 template <class Scalar>
 [[nodiscard]] double gram_work(const KernelNode<Scalar>& kernel, const Rows<Scalar>& a, const Rows<Scalar>& b) {
   return kernel.entry_work(a.dimension()) * static_cast<double>(a.size()) * static_cast<double>(b.size());

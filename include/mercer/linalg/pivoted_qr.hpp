@@ -66,7 +66,7 @@ template <class Scalar>
   const Vector<Scalar> norms = W.colwise().norm().transpose();
   W *= (norms.array() > 0).select(norms.cwiseInverse(), Scalar(0)).asDiagonal();
   PivotedQr<Scalar> factor{Matrix<Scalar>(height, 0), Matrix<Scalar>(W.cols(), 0)};
-  Indices live = index_range(W.cols());
+  Indices live = index_range(W.cols());  // the columns that are neither taken nor used up
   const auto keep_live = [&](const auto& stays) {
     Index count = 0;
     for (Index j = 0; j < W.cols(); ++j) {

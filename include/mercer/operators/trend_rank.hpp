@@ -81,6 +81,7 @@ linalg::PivotedFactor<double> independent_terms(const Eigen::MatrixXd& normal, c
   return linalg::pivoted_cholesky_of(A, {.tolerance = floor / largest});
 }
 
+/// What scales each term to a magnitude of 1.
 [[nodiscard]] inline Eigen::VectorXd term_units(const TrendSight& sight) {
   return (sight.magnitude.array() > 0).select(sight.magnitude.array().rsqrt(), 1);
 }
@@ -95,6 +96,7 @@ bool sees_polynomials(const TrendSight& sight) {
 
 }  // namespace detail
 
+/// What these rows see of the terms, in memory that does not grow with their number.
 template <class Scalar>
 [[nodiscard]] TrendSight trend_sight(const TrendBasis& basis, const Rows<Scalar>& rows) {
   constexpr Index chunk = 4096;

@@ -103,7 +103,7 @@ template <class Scalar>
   // A Gram matrix squares the condition number, so exact rows are worth a second or so in weight space; and when one
   // solver cannot do it, the other may.
   const detail::SolverCosts costs = detail::solver_costs(problem, *features);
-  constexpr double second = 1e11;
+  constexpr double second = 1e11;  // in operations
   const bool prefers_weights = costs.has_exact_rows || settings.solver == Solver::iterative;
   if (costs.weight_space <= std::max(costs.function_space, prefers_weights ? second : 0)) {
     try {

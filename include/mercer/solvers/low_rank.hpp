@@ -54,6 +54,8 @@ inline void require_inducing_dimension(std::string_view call, Index inducing, In
                      ". Give a row for each point.");
 }
 
+/// The model whose features are those of the inducing points. The option `tolerance` has chosen them, and plays no part
+/// in the solve.
 template <class Scalar>
 [[nodiscard]] weight_space::FeatureModel<Scalar> low_rank_model(InducingPointer<Scalar> inducing,
                                                                 weight_space::Remainder remainder, TrendBasis trend,

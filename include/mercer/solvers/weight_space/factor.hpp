@@ -1,8 +1,8 @@
 // Coordinates in which the posterior precision A is the identity, or close to it, and the constraints are orthonormal.
 //
-// P = L Lᵀ is A on the modes that the data say most about, and its diagonal on the rest. In the coordinates
-// v = (Lᵀu, e) the precision is Ã = L⁻¹A L⁻ᵀ ⊕ I, and the constraints fix Qᵀv. If P is all of A, a solve is a
-// projection; otherwise it is conjugate gradients, whose residual is then close to the error in posterior deviations.
+// P = L Lᵀ is A on the "low" modes, those that the data say most about, and its diagonal on the rest. In the
+// coordinates v = (Lᵀu, e) the precision is Ã = L⁻¹A L⁻ᵀ ⊕ I, and the constraints fix Qᵀv. If P is all of A, a solve is
+// a projection; otherwise it is conjugate gradients, whose residual is then close to the error in posterior deviations.
 #pragma once
 
 #include <algorithm>
@@ -18,6 +18,7 @@
 
 namespace mercer::weight_space {
 
+/// The unknowns u and e, and the constraints, are those of system.hpp. Vectors are the columns of a Block.
 template <class Real>
 class Factor {
   using Block = Matrix<Real>;
@@ -39,8 +40,14 @@ class Factor {
   [[nodiscard]] const System<Real>& system() const { return *system_; }
   [[nodiscard]] const SystemPointer<Real>& system_pointer() const { return system_; }
   [[nodiscard]] double noise() const { return noise_; }
+
+  /// The length of v: the unknowns u, then an error e for each kept noisy row.
   [[nodiscard]] Index size() const { return system_->size() + pooled_mask_.size(); }
+
+  /// True if P is all of A, so that a solve needs no iteration.
   [[nodiscard]] bool is_exact() const { return !system_->has_sums() || std::ssize(low_) == system_->size(); }
+
+  /// How many modes are factored.
   [[nodiscard]] Index low() const { return is_exact() ? system_->modes() : L_.rows() - system_->sums->trend_size(); }
 
   /// How many times a relative error in the sums can come back in the solution, if Ã is the identity.

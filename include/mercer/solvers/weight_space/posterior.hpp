@@ -50,7 +50,8 @@ class WeightPosterior final : public Posterior<Scalar> {
     for (Index j = 0; j < b.size(); j += block) {
       // The covariance of the coefficients with each query of b: the function that a's rows then evaluate.
       const Eigen::MatrixXd design = design_of(b.segment(j, std::min(block, b.size() - j)));
-      const Eigen::MatrixXd V = solve_again(factor, seen(factor, design), model().settings.tolerance, "covariance").X;
+      const Eigen::MatrixXd V =
+          solve_again(factor, in_free_coordinates(factor, design), model().settings.tolerance, "covariance").X;
       Eigen::MatrixXd C = factor.system().scale.asDiagonal() * factor.backward(V);
       if (has_remainder()) C.topRows(model().modes()) -= design.leftCols(model().modes()).transpose();
       for (Index i = 0; i < a.size(); i += block) {
@@ -174,7 +175,8 @@ class WeightPosterior final : public Posterior<Scalar> {
   }
 
   /// Queries as columns in the free coordinates of a factor.
-  [[nodiscard]] static Eigen::MatrixXd seen(const Factor<double>& factor, const Eigen::MatrixXd& design) {
+  [[nodiscard]] static Eigen::MatrixXd in_free_coordinates(const Factor<double>& factor,
+                                                           const Eigen::MatrixXd& design) {
     return factor.project(factor.forward(factor.system().scale.asDiagonal() * design.transpose()));
   }
 
@@ -192,8 +194,8 @@ class WeightPosterior final : public Posterior<Scalar> {
     parallel_blocks(a.size(), block, work, [&](Index start, Index size) {
       const Eigen::MatrixXd left = design_of(a.segment(start, size));
       const Eigen::MatrixXd right = same ? Eigen::MatrixXd() : design_of(b.segment(start, size));
-      const Eigen::MatrixXd V = seen(factor, left);
-      Eigen::MatrixXd X = same ? V : seen(factor, right);
+      const Eigen::MatrixXd V = in_free_coordinates(factor, left);
+      Eigen::MatrixXd X = same ? V : in_free_coordinates(factor, right);
       X = factor.is_exact() ? factor.covariance_of_free(std::move(X)) : solve_again(factor, X, tolerance, "variance").X;
       auto out = result.segment(start, size);
       out = V.cwiseProduct(X).colwise().sum().transpose();

@@ -21,6 +21,7 @@ inline constexpr Index default_iteration_limit = 10000;
   return static_cast<Index>(std::sqrt(allowed_memory(settings.memory_limit) / 2 / sizeof(double)));
 }
 
+/// A solution v in the coordinates of its factor, and how it went.
 template <class Real>
 struct Solved {
   FactorPointer<Real> factor;

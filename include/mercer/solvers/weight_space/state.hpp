@@ -29,6 +29,7 @@ struct State {
   std::optional<Observations<Scalar>> data = {};
 };
 
+/// A state as a fit leaves it, with what the fit can still use: its factor, and how far to trust it.
 template <class Scalar>
 struct Fitted {
   State<Scalar> state = {};

@@ -31,8 +31,10 @@ struct NormalSums {
   [[nodiscard]] bool empty() const { return border.size() == 0; }
 };
 
+/// The noise of a row: none, the estimator's, or a known variance of its own.
 enum class Noise { exact, pooled, own };
 
+/// What messages and leave-one-out need to know of a kept row.
 struct RowLabel {
   Noise noise = Noise::exact;
   Index number = -1;             ///< Among all rows; −1 for an orthogonal combination of rows.
@@ -87,6 +89,7 @@ struct Sums {
 /// The most noisy rows worth keeping: factoring more would cost more than an M × M matrix.
 [[nodiscard]] constexpr Index most_kept_rows(Index modes) { return std::max(std::min<Index>(modes, 2048), modes / 4); }
 
+/// sum += term, where an empty matrix stands for zero.
 template <class Real>
 void add_or_assign(Matrix<Real>& sum, Matrix<Real> term) {
   if (sum.size() == 0) {
