@@ -1,8 +1,10 @@
+#include <Eigen/LU>
 #include <mercer/mercer.hpp>
 #include <numbers>
+#include <numeric>
 
-#include "support/oracle.hpp"
 #include "support/test.hpp"
+#include "support/textbook.hpp"
 
 namespace mercer::test::function_space {
 
@@ -42,11 +44,15 @@ struct Mixed {
     rows.diagonal() += above(VectorXd::Constant(n, noise), slope_noise);
     return rows;
   }
-
-  [[nodiscard]] Oracle oracle(double noise) const {
-    return {system(noise).leftCols(n + 7), system(noise).rightCols(p), y};
-  }
 };
+
+/// The textbook posterior, from rows of `Mixed::system` and of `Mixed::seen`.
+Textbook by_definition(const MatrixXd& system, const VectorXd& y, const MatrixXd& seen, const MatrixXd& prior) {
+  const Index n = y.size();
+  const Index p = system.cols() - n;
+  return textbook(system.leftCols(n).cast<long double>(), seen.leftCols(n).cast<long double>(),
+                  prior.cast<long double>(), y, system.rightCols(p), seen.rightCols(p));
+}
 
 Mixed mixed(int kind, Index n) {
   if (kind == 3) return {Polyharmonic({.degree = 3}), 3, n};
@@ -61,12 +67,17 @@ TEST_CASE("both solvers give the textbook posterior", "[solvers]") {
   CAPTURE(solver, kind, problem.n);
   const GaussianProcess estimator(
       problem.kernel, {.noise_variance = 0.05, .trend = problem.trend(), .solver = solver, .tolerance = 1e-11});
-  const Oracle oracle = problem.oracle(0.05);
+
   const MatrixXd Q = 3 * random_uniform(61, 2, 4);
-  const MatrixXd values = problem.seen(false, Q);
-  const MatrixXd slopes = problem.seen(true, Q);
-  const MatrixXd covariance = oracle.covariance(problem.kernel(Q, Q), values, values);
-  const MatrixXd cross = oracle.covariance(gram(problem.kernel, partial(1), Q, identity(), Q), slopes, values);
+  const auto prior = [&](const Operator& op) {
+    return beside(gram(problem.kernel, op, Q, identity(), Q), gram(problem.kernel, op, Q, partial(1), Q));
+  };
+  // The values at Q, then the slopes.
+  const Textbook expected =
+      by_definition(problem.system(0.05), problem.y, above(problem.seen(false, Q), problem.seen(true, Q)),
+                    above(prior(identity()), prior(partial(1))));
+  const MatrixXd covariance = expected.covariance.topLeftCorner(61, 61);
+  const MatrixXd cross = expected.covariance.bottomLeftCorner(61, 61);
 
   const auto all_at_once = estimator.fit(problem.values() + problem.slopes());
   const auto updated = estimator.fit(problem.values()).update(problem.slopes());
@@ -78,16 +89,16 @@ TEST_CASE("both solvers give the textbook posterior", "[solvers]") {
     const double tolerance = 1e-8;  // the solver's tolerance, times a condition of about 10³
     CHECK(model.report().solver == solver);
     CHECK(model.report().residual < 1e-11);
-    CHECK(relative_error(model.weights(), oracle.weights()) < tolerance);
-    CHECK(relative_error(model.trend_coefficients(), oracle.trend_coefficients()) < tolerance);
-    CHECK(relative_error(model.predict(Q), oracle.mean(values)) < tolerance);
-    CHECK(relative_error(model.predict(partial(1), Q), oracle.mean(slopes)) < tolerance);
+    CHECK(relative_error(model.weights(), expected.weights) < tolerance);
+    CHECK(relative_error(model.trend_coefficients(), expected.trend_coefficients) < tolerance);
+    CHECK(relative_error(model.predict(Q), expected.mean.head(61)) < tolerance);
+    CHECK(relative_error(model.predict(partial(1), Q), expected.mean.tail(61)) < tolerance);
     CHECK(relative_error(model.covariance(Q), covariance) < tolerance);
     CHECK(relative_error(model.variance(Q.topRows(1))(0), covariance(0, 0)) < tolerance);
     CHECK(relative_error(model.covariance(partial(1), Q, identity(), Q), cross) < tolerance);
     CHECK(relative_error(model.variance_gradient(Q).col(1), 2 * cross.diagonal()) < tolerance);
     const auto [likelihood, error] = model.log_marginal_likelihood_estimate();
-    CHECK(std::abs(likelihood - oracle.likelihood()) < tolerance * std::abs(likelihood) + 4 * error);
+    CHECK(std::abs(likelihood - expected.log_likelihood) < tolerance * std::abs(likelihood) + 4 * error);
     CHECK(error <= (solver == Solver::dense ? 0 : 1));
   }
 }
@@ -108,9 +119,9 @@ TEST_CASE("leaving one out equals fitting without it", "[solvers]") {
     const Indices rows(others.begin(), others.begin() + 15);
     const MatrixXd rest = system(rows, others);
     const MatrixXd seen = system(Indices{i}, others);
-    const Oracle oracle(rest.leftCols(15), rest.rightCols(problem.p), problem.y(rows));
-    CHECK(relative_error(result.mean(i), oracle.mean(seen)(0)) < 1e-8);
-    CHECK(relative_error(result.variance(i), oracle.covariance(system.block(i, i, 1, 1), seen, seen)(0)) < 1e-8);
+    const Textbook expected = by_definition(rest, problem.y(rows), seen, system.block(i, i, 1, 1));
+    CHECK(relative_error(result.mean(i), expected.mean(0)) < 1e-8);
+    CHECK(relative_error(result.variance(i), expected.covariance(0)) < 1e-8);
   }
 }
 

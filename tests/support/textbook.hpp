@@ -31,6 +31,8 @@ struct Textbook {
   double log_likelihood = 0;
   Eigen::VectorXd left_out_mean;
   Eigen::VectorXd left_out_variance;
+  Eigen::VectorXd weights;
+  Eigen::VectorXd trend_coefficients;
 };
 
 /// C is the covariance of the data y with their noise, `cross` that of the queries with them, and `prior` the queries'
@@ -56,9 +58,13 @@ inline Textbook textbook(const Extended& C, const Extended& cross, const Extende
   const Extended cardinal = inverse.lazyProduct(B);
   const Eigen::VectorXd variance = inverse.diagonal().head(n).cwiseInverse().cast<double>();
   const auto quadratic = static_cast<double>(c.head(n).dot(y.cast<long double>()));
-  return {B.transpose().lazyProduct(c).cast<double>(), (prior - B.transpose().lazyProduct(cardinal)).cast<double>(),
+  return {B.transpose().lazyProduct(c).cast<double>(),
+          (prior - B.transpose().lazyProduct(cardinal)).cast<double>(),
           -(quadratic + log_determinant - log_volume + static_cast<double>(n - p) * std::log(2 * std::numbers::pi)) / 2,
-          y - c.head(n).cast<double>().cwiseProduct(variance), variance};
+          y - c.head(n).cast<double>().cwiseProduct(variance),
+          variance,
+          c.head(n).cast<double>(),
+          c.tail(p).cast<double>()};
 }
 
 }  // namespace mercer::test
