@@ -13,7 +13,7 @@
 namespace mercer::linalg {
 
 /// Points interact only within this distance along every axis.
-inline constexpr double reach = 1;
+inline constexpr double interaction_range = 1;
 
 /// Points that are eliminated together: a slab that cuts a region in two, or a whole region that is small.
 struct Front {
@@ -49,14 +49,14 @@ void add_fronts(const Matrix<Scalar>& points, const Indices& region, Index paren
   for (const Index point : region) {
     const Scalar offset = own.cols() > leaf_size ? points(axis, point) - along(along.size() / 2) : 0;
     Indices& side = offset < 0 ? below : above;
-    (std::abs(offset) <= reach / 2 ? front.members : side).push_back(point);
+    (std::abs(offset) <= interaction_range / 2 ? front.members : side).push_back(point);
   }
   front.own = front.size();
   const Index self = std::ssize(fronts);
   if (parent >= 0) {
     fronts[parent].children.push_back(self);
     for (Index k = 0; k < fronts[parent].size(); ++k) {
-      if (!front.region.is_near(&points(0, fronts[parent].members[k]), reach)) continue;
+      if (!front.region.is_near(&points(0, fronts[parent].members[k]), interaction_range)) continue;
       front.members.push_back(fronts[parent].members[k]);
       front.in_parent.push_back(k);
     }
@@ -103,10 +103,10 @@ template <class Scalar>
   for (Indices pending(fronts.empty() ? 0 : 1, 0); !pending.empty();) {
     const Front& front = fronts[pending.back()];
     pending.pop_back();
-    if (!box.is_near(front.region, reach)) continue;
+    if (!box.is_near(front.region, interaction_range)) continue;
     pending.insert(pending.end(), front.children.begin(), front.children.end());
     for (const Index point : front.own_members()) {
-      if (box.is_near(&points(0, point), reach)) found.push_back(point);
+      if (box.is_near(&points(0, point), interaction_range)) found.push_back(point);
     }
   }
   std::sort(found.begin(), found.end());

@@ -110,7 +110,7 @@ template <class Scalar>
     Matrix<Scalar> R = Matrix<Scalar>::Zero(count, front.size());
     fill(f, R.leftCols(front.own));
     for (const Index child : front.children) {
-      if (!box.is_near(factor.fronts[child].region, reach)) continue;
+      if (!box.is_near(factor.fronts[child].region, interaction_range)) continue;
       const Matrix<Scalar> left = self(self, child);
       for (Index j = 0; j < left.cols(); ++j) R.col(factor.fronts[child].in_parent[j]) += left.col(j);
     }
@@ -119,7 +119,7 @@ template <class Scalar>
     for (Index j = 0; j < front.own; ++j) sums += R.col(j).cwiseAbs2();
     return R.rightCols(front.border());
   };
-  if (!factor.fronts.empty() && box.is_near(factor.fronts[0].region, reach)) eliminate(eliminate, 0);
+  if (!factor.fronts.empty() && box.is_near(factor.fronts[0].region, interaction_range)) eliminate(eliminate, 0);
   return sums;
 }
 MERCER_PRECOMPILE(inverse_quadratic_forms);
