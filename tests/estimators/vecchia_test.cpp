@@ -65,15 +65,15 @@ TEST_CASE("the maximin order and its neighbours match a search by brute force", 
   for (Index i = 0; i < 225; ++i) points.col(i) << i % 15, i / 15;  // NOLINT(bugprone-integer-division): ties
   points.rightCols(20) = points.leftCols(20);
   const Indices order = linalg::maximin_order(points);
-  REQUIRE(std::is_permutation(order.begin(), order.end(), detail::consecutive(0, 400).begin()));
+  REQUIRE(std::is_permutation(order.begin(), order.end(), index_range(400).begin()));
   const MatrixXd sorted = gather_columns(points, order);
-  const linalg::Parents parents = linalg::nearest_predecessors(sorted, detail::consecutive(0, 400), 7);
+  const linalg::Parents parents = linalg::nearest_predecessors(sorted, index_range(400), 7);
   VectorXd gap = VectorXd::Constant(400, infinite);
   for (Index i = 0; i < 400; ++i) {
     REQUIRE(gap(i) >= 0.81 * gap.tail(400 - i).maxCoeff() * (1 - 1e-12));
     const VectorXd distance = (sorted.colwise() - sorted.col(i)).colwise().squaredNorm();
     gap = gap.cwiseMin(distance);
-    Indices nearest = detail::consecutive(0, i);
+    Indices nearest = index_range(i);
     std::stable_sort(nearest.begin(), nearest.end(), [&](Index a, Index b) { return distance(a) < distance(b); });
     nearest.resize(7, -1);
     REQUIRE(std::is_permutation(nearest.begin(), nearest.end(), parents.col(i).begin()));
