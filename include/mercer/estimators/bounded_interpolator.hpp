@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstddef>
-#include <mercer/estimators/fitting.hpp>
+#include <mercer/estimators/estimator.hpp>
 #include <mercer/operators/bounds.hpp>
 #include <mercer/solvers/bounded.hpp>
 #include <optional>

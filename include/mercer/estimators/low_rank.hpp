@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mercer/estimators/accumulator.hpp>
-#include <mercer/estimators/fitting.hpp>
+#include <mercer/estimators/estimator.hpp>
 #include <mercer/solvers/low_rank.hpp>
 #include <optional>
 #include <string_view>

@@ -3,12 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <mercer/estimators/fitting.hpp>
+#include <mercer/estimators/estimator.hpp>
 #include <mercer/selection/compact_objective.hpp>
 #include <mercer/selection/vecchia_objective.hpp>
-#include <mercer/solvers/compact.hpp>
-#include <mercer/solvers/gram_fit.hpp>
-#include <mercer/solvers/vecchia_posterior.hpp>
+#include <mercer/solvers/gram/compact.hpp>
+#include <mercer/solvers/gram/fit.hpp>
+#include <mercer/solvers/vecchia/posterior.hpp>
 #include <optional>
 #include <utility>
 

@@ -3,7 +3,7 @@
 
 #include <ios>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/estimators/fitting.hpp>
+#include <mercer/estimators/estimator.hpp>
 #include <mercer/operators/moving_trend.hpp>
 #include <mercer/solvers/automatic.hpp>
 #include <string>

@@ -4,8 +4,8 @@
 #include <memory>
 #include <mercer/io/solution.hpp>
 #include <mercer/solvers/bounded_posterior.hpp>
-#include <mercer/solvers/compact.hpp>
-#include <mercer/solvers/iterative.hpp>
+#include <mercer/solvers/gram/compact.hpp>
+#include <mercer/solvers/gram/iterative.hpp>
 #include <optional>
 #include <string>
 #include <utility>

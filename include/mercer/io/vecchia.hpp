@@ -3,7 +3,7 @@
 
 #include <memory>
 #include <mercer/io/solution.hpp>
-#include <mercer/solvers/vecchia_posterior.hpp>
+#include <mercer/solvers/vecchia/posterior.hpp>
 #include <utility>
 
 namespace mercer::io {

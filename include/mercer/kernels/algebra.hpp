@@ -7,7 +7,7 @@
 #include <mercer/core/lazy.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/kernels/any_kernel.hpp>
-#include <mercer/kernels/closed_form_node.hpp>
+#include <mercer/kernels/calculus/closed_form_node.hpp>
 #include <mercer/operators/leibniz.hpp>
 #include <utility>
 #include <vector>

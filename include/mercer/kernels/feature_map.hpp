@@ -4,7 +4,7 @@
 #include <memory>
 #include <mercer/kernels/any_kernel.hpp>
 #include <mercer/kernels/feature_matrix.hpp>
-#include <mercer/kernels/feature_node.hpp>
+#include <mercer/kernels/features/feature_node.hpp>
 #include <mercer/operators/trend_basis.hpp>
 #include <mercer/operators/user_function.hpp>
 #include <utility>

@@ -6,7 +6,7 @@
 #include <mercer/core/errors.hpp>
 #include <mercer/core/types.hpp>
 #include <mercer/kernels/description.hpp>
-#include <mercer/kernels/feature_source.hpp>
+#include <mercer/kernels/features/feature_source.hpp>
 #include <mercer/operators/functionals.hpp>
 #include <optional>
 #include <span>

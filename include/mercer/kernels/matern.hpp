@@ -4,8 +4,8 @@
 #include <cmath>
 #include <mercer/kernels/any_kernel.hpp>
 #include <mercer/kernels/by_dimension.hpp>
+#include <mercer/kernels/calculus/radial_node.hpp>
 #include <mercer/kernels/matern_profile.hpp>
-#include <mercer/kernels/radial_node.hpp>
 #include <vector>
 
 namespace mercer {

@@ -5,10 +5,10 @@
 #include <cmath>
 #include <memory>
 #include <mercer/core/lazy.hpp>
-#include <mercer/kernels/bessel.hpp>
-#include <mercer/kernels/laurent.hpp>
-#include <mercer/kernels/octave_table.hpp>
-#include <mercer/kernels/radial_profile.hpp>
+#include <mercer/kernels/calculus/radial_profile.hpp>
+#include <mercer/kernels/chunks/bessel.hpp>
+#include <mercer/kernels/chunks/laurent.hpp>
+#include <mercer/kernels/chunks/octave_table.hpp>
 #include <numbers>
 #include <vector>
 

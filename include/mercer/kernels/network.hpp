@@ -6,9 +6,9 @@
 #include <cmath>
 #include <memory>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/kernels/angular_tiles.hpp>
 #include <mercer/kernels/any_kernel.hpp>
-#include <mercer/kernels/closed_form_node.hpp>
+#include <mercer/kernels/calculus/angular_tiles.hpp>
+#include <mercer/kernels/calculus/closed_form_node.hpp>
 #include <numbers>
 #include <string>
 #include <utility>

@@ -3,8 +3,8 @@
 
 #include <mercer/core/precompiled.hpp>
 #include <mercer/kernels/any_kernel.hpp>
-#include <mercer/kernels/formula_node.hpp>
-#include <mercer/kernels/sine.hpp>
+#include <mercer/kernels/calculus/formula_node.hpp>
+#include <mercer/kernels/chunks/sine.hpp>
 #include <numbers>
 
 namespace mercer {

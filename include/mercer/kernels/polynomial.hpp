@@ -3,7 +3,7 @@
 
 #include <mercer/core/precompiled.hpp>
 #include <mercer/kernels/any_kernel.hpp>
-#include <mercer/kernels/formula_node.hpp>
+#include <mercer/kernels/calculus/formula_node.hpp>
 
 namespace mercer {
 namespace detail {

@@ -6,7 +6,7 @@
 #include <functional>
 #include <mercer/core/taylor.hpp>
 #include <mercer/kernels/any_kernel.hpp>
-#include <mercer/kernels/radial_node.hpp>
+#include <mercer/kernels/calculus/radial_node.hpp>
 #include <type_traits>
 #include <utility>
 #include <vector>

@@ -7,9 +7,9 @@
 #include <mercer/core/memory.hpp>
 #include <mercer/core/random.hpp>
 #include <mercer/kernels/any_kernel.hpp>
+#include <mercer/kernels/chunks/sine.hpp>
 #include <mercer/kernels/feature_matrix.hpp>
-#include <mercer/kernels/ridge_features.hpp>
-#include <mercer/kernels/sine.hpp>
+#include <mercer/kernels/features/ridge_features.hpp>
 #include <numbers>
 #include <vector>
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mercer/kernels/any_kernel.hpp>
+#include <mercer/kernels/calculus/radial_node.hpp>
 #include <mercer/kernels/logarithm.hpp>
 #include <mercer/kernels/radial_node.hpp>
 

@@ -3,8 +3,8 @@
 
 #include <limits>
 #include <mercer/kernels/any_kernel.hpp>
-#include <mercer/kernels/logarithm.hpp>
-#include <mercer/kernels/radial_node.hpp>
+#include <mercer/kernels/calculus/radial_node.hpp>
+#include <mercer/kernels/chunks/logarithm.hpp>
 
 namespace mercer {
 namespace detail {

@@ -3,7 +3,7 @@
 
 #include <cmath>
 #include <mercer/kernels/any_kernel.hpp>
-#include <mercer/kernels/radial_node.hpp>
+#include <mercer/kernels/calculus/radial_node.hpp>
 #include <numbers>
 
 namespace mercer {

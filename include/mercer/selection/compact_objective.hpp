@@ -6,8 +6,8 @@
 #include <mercer/core/precompiled.hpp>
 #include <mercer/selection/gram_gradient.hpp>
 #include <mercer/selection/objective.hpp>
-#include <mercer/solvers/compact.hpp>
-#include <mercer/solvers/gram_solution.hpp>
+#include <mercer/solvers/gram/compact.hpp>
+#include <mercer/solvers/gram/solution.hpp>
 #include <utility>
 
 namespace mercer {

@@ -11,8 +11,8 @@
 #include <mercer/selection/criterion.hpp>
 #include <mercer/selection/gram_gradient.hpp>
 #include <mercer/selection/objective.hpp>
-#include <mercer/solvers/dense.hpp>
-#include <mercer/solvers/gram_solution.hpp>
+#include <mercer/solvers/gram/dense.hpp>
+#include <mercer/solvers/gram/solution.hpp>
 #include <numbers>
 #include <utility>
 

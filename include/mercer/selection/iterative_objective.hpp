@@ -6,7 +6,7 @@
 #include <mercer/core/precompiled.hpp>
 #include <mercer/linalg/lanczos.hpp>
 #include <mercer/selection/gram_gradient.hpp>
-#include <mercer/solvers/iterative.hpp>
+#include <mercer/solvers/gram/iterative.hpp>
 #include <mercer/solvers/problem.hpp>
 #include <span>
 

@@ -13,7 +13,7 @@
 #include <mercer/core/random.hpp>
 #include <mercer/selection/gram_gradient.hpp>
 #include <mercer/selection/objective.hpp>
-#include <mercer/solvers/vecchia_system.hpp>
+#include <mercer/solvers/vecchia/system.hpp>
 #include <utility>
 #include <vector>
 

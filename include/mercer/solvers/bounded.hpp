@@ -6,7 +6,7 @@
 #include <mercer/core/precompiled.hpp>
 #include <mercer/linalg/box_qp.hpp>
 #include <mercer/solvers/bounded_posterior.hpp>
-#include <mercer/solvers/gram_system.hpp>
+#include <mercer/solvers/gram/system.hpp>
 #include <utility>
 
 namespace mercer {

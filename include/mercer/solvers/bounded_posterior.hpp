@@ -4,8 +4,8 @@
 #include <memory>
 #include <mercer/core/lazy.hpp>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/solvers/dense.hpp>
-#include <mercer/solvers/gram_posterior.hpp>
+#include <mercer/solvers/gram/dense.hpp>
+#include <mercer/solvers/gram/posterior.hpp>
 #include <string>
 #include <utility>
 

@@ -3,9 +3,9 @@
 
 #include <mercer/core/memory.hpp>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/solvers/dense.hpp>
-#include <mercer/solvers/gram_fit.hpp>
-#include <mercer/solvers/iterative.hpp>
+#include <mercer/solvers/gram/dense.hpp>
+#include <mercer/solvers/gram/fit.hpp>
+#include <mercer/solvers/gram/iterative.hpp>
 
 namespace mercer {
 

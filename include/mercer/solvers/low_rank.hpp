@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/kernels/inducing_features.hpp>
+#include <mercer/kernels/features/inducing_features.hpp>
 #include <mercer/solvers/weight_space/posterior.hpp>
 #include <utility>
 

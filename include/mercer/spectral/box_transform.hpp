@@ -5,7 +5,7 @@
 #include <memory>
 #include <mercer/core/parallel.hpp>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/kernels/feature_source.hpp>
+#include <mercer/kernels/features/feature_source.hpp>
 #include <mercer/linalg/nufft.hpp>
 #include <mercer/linalg/toeplitz.hpp>
 #include <mercer/spectral/basis.hpp>

@@ -1,7 +1,7 @@
 // The polynomials of the addition theorem: Legendre's on the ordinary sphere, Gegenbauer's in any dimension.
 #pragma once
 
-#include <mercer/kernels/angles.hpp>
+#include <mercer/kernels/chunks/angles.hpp>
 
 namespace mercer::detail {
 

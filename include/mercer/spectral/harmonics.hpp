@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <mercer/kernels/chunk.hpp>
+#include <mercer/kernels/chunks/chunk.hpp>
 #include <mercer/operators/functionals.hpp>
 #include <numbers>
 #include <span>

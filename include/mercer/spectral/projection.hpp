@@ -4,7 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/kernels/feature_products.hpp>
+#include <mercer/kernels/features/feature_products.hpp>
 #include <mercer/spectral/spectral_node.hpp>
 #include <utility>
 

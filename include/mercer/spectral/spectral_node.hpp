@@ -6,7 +6,7 @@
 #include <memory>
 #include <mercer/core/lazy.hpp>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/kernels/feature_source.hpp>
+#include <mercer/kernels/features/feature_source.hpp>
 #include <mercer/kernels/kernel_node.hpp>
 #include <mercer/linalg/products.hpp>
 #include <mercer/spectral/basis.hpp>

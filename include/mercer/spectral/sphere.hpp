@@ -8,7 +8,7 @@
 #include <mercer/core/indices.hpp>
 #include <mercer/core/parallel.hpp>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/kernels/closed_form_node.hpp>
+#include <mercer/kernels/calculus/closed_form_node.hpp>
 #include <mercer/linalg/quadrature.hpp>
 #include <mercer/spectral/basis.hpp>
 #include <mercer/spectral/harmonics.hpp>

@@ -7,7 +7,7 @@
 #include <deque>
 #include <memory>
 #include <mercer/core/lazy.hpp>
-#include <mercer/kernels/angular_tiles.hpp>
+#include <mercer/kernels/calculus/angular_tiles.hpp>
 #include <mercer/spectral/basis.hpp>
 #include <mercer/spectral/gegenbauer.hpp>
 #include <mercer/spectral/harmonics.hpp>

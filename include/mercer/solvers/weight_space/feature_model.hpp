@@ -3,8 +3,8 @@
 
 #include <memory>
 #include <mercer/core/precompiled.hpp>
-#include <mercer/kernels/feature_products.hpp>
-#include <mercer/kernels/inducing_features.hpp>
+#include <mercer/kernels/features/feature_products.hpp>
+#include <mercer/kernels/features/inducing_features.hpp>
 #include <mercer/operators/trend_values.hpp>
 #include <mercer/solvers/problem.hpp>
 

@@ -1,7 +1,7 @@
 // What the ways of adding rows to the sums have in common.
 #pragma once
 
-#include <mercer/kernels/feature_products.hpp>
+#include <mercer/kernels/features/feature_products.hpp>
 #include <mercer/solvers/weight_space/feature_model.hpp>
 #include <mercer/solvers/weight_space/sums.hpp>
 #include <optional>

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <memory>
-#include <mercer/kernels/feature_source.hpp>
+#include <mercer/kernels/features/feature_source.hpp>
 #include <mercer/linalg/products.hpp>
 #include <mercer/solvers/weight_space/sums.hpp>
 #include <span>

@@ -1,0 +1,86 @@
+// Solves a Gram system for given values, and judges the result by the system as the user posed it.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <mercer/core/precompiled.hpp>
+#include <mercer/solvers/gram/inverse.hpp>
+#include <mercer/solvers/posterior.hpp>
+#include <optional>
+#include <utility>
+
+namespace mercer {
+
+namespace detail {
+
+/// The unit in which each row's miss is measured: its deviation or, if it has none, the largest.
+template <class Scalar>
+Eigen::ArrayXd row_units(const GramSystem<Scalar>& system) {
+  const Eigen::ArrayXd deviation = system.deviation.template cast<double>();
+  return (deviation > 0).select(deviation, deviation.maxCoeff() > 0 ? deviation.maxCoeff() : 1);
+}
+
+template <class Scalar>
+[[noreturn]] void throw_missed_row(const GramInverse<Scalar>& inverse, Index row, double value, double miss) {
+  const GramSystem<Scalar>& system = inverse.system();
+  if (system.deviation(row) == 0) throw unreachable_row(system.settings.call, row, value);
+  throw NumericalError(system.settings.call, ": row ", row, " has the value ", value, ", and the fit misses it by ",
+                       miss, ". The system's condition is too poor: its numerical rank is ",
+                       inverse.rank() + std::ssize(system.anchors), " of ", system.size(),
+                       ". Allow for noise, or use a shorter length scale, a rougher kernel or more modes.");
+}
+
+}  // namespace detail
+
+/// Throws if the solution misses its data. A poor residual first replaces `inverse` by a more careful one.
+template <class Scalar>
+[[nodiscard]] Solution<Scalar> solve_gram_system(InversePointer<Scalar>& inverse, const Vector<Scalar>& y,
+                                                 const ProgressCallback& progress) {
+  const GramSystem<Scalar>& system = inverse->system();
+  const Eigen::ArrayXd unit = detail::row_units(system);
+  const double scale = (y.template cast<double>().array().abs() / unit).maxCoeff();
+  const double exact_miss = exact_row_tolerance<Scalar> * scale;
+  require_consistent(system.settings.call, system.duplicates, y, [&](Index row) { return exact_miss * unit(row); });
+
+  const Matrix<Scalar> contrasts = system.reduce(y);
+  const auto [weights, report] = inverse->solve(contrasts, progress);
+  Solution<Scalar> solution{.weights = system.expand(weights), .trend = system.trend, .report = report};
+  const Vector<Scalar>& c = solution.weights;
+
+  const Vector<Scalar> explained = inverse->explained(c);
+  Vector<Scalar> residual = y - explained - system.noise.cwiseProduct(c);
+  if (!system.anchors.empty()) {
+    const Eigen::VectorXd at_anchors = gather_rows<Scalar>(residual, system.anchors).template cast<double>();
+    solution.trend_weights = linalg::product<double>(system.anchor_inverse, at_anchors).template cast<Scalar>();
+    linalg::add_product<Scalar>(residual, -1, trend_matrix(system.trend, system.rows), solution.trend_weights);
+  }
+
+  // Rounding in G c is also the error of every prediction. Where there is noise it may be larger, but not visible.
+  const Eigen::ArrayXd miss = residual.template cast<double>().array().abs() / unit;
+  const bool full_rank = inverse->rank() == system.contrasts.size();
+  const double noisy_miss = full_rank ? std::sqrt(exact_row_tolerance<Scalar>) * scale : exact_miss;
+  const double iterated_miss = 10 * std::sqrt(system.size()) * inverse->accuracy() * scale;
+  for (Index i = 0; i < system.size(); ++i) {
+    if (miss(i) <= std::max(system.noise(i) > 0 ? noisy_miss : exact_miss, iterated_miss)) continue;
+    InversePointer<Scalar> careful = system.deviation(i) > 0 ? inverse->more_careful() : nullptr;
+    if (!careful) detail::throw_missed_row(*inverse, i, y(i), std::abs(residual(i)));
+    inverse = std::move(careful);
+    return solve_gram_system(inverse, y, progress);
+  }
+
+  const auto dot = [](const auto& a, const auto& b) {
+    return a.template cast<double>().cwiseProduct(b.template cast<double>()).sum();
+  };
+  solution.quadratic = std::max(0.0, dot(weights, contrasts));
+  solution.squared_norm = std::max(0.0, dot(c, explained));
+  solution.freedom = inverse->rank();
+  solution.report.rank = inverse->rank() + std::ssize(system.anchors);
+  if (inverse->accuracy() == 0 && scale > 0) {
+    solution.report.residual =
+        (miss / scale).matrix().norm() / (y.template cast<double>().array() / unit / scale).matrix().norm();
+  }
+  return solution;
+}
+MERCER_PRECOMPILE(solve_gram_system);
+
+}  // namespace mercer

@@ -1,0 +1,234 @@
+// Posterior variances, covariances and draws under Vecchia's approximation, with the trend's coefficients held.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <mercer/core/gather.hpp>
+#include <mercer/core/indices.hpp>
+#include <mercer/core/precompiled.hpp>
+#include <mercer/core/random.hpp>
+#include <mercer/solvers/vecchia/queries.hpp>
+#include <utility>
+#include <vector>
+
+namespace mercer {
+
+namespace detail {
+
+/// A relative residual at which a solve disturbs the field by a twentieth of the finest detail that it or the data
+/// have.
+template <class Scalar>
+double detail_tolerance(const VecchiaSystem<Scalar>& system) {
+  const Eigen::ArrayXd prior = system.in_order(system.deviation).transpose().array().square();
+  const Eigen::ArrayXd noise = system.in_order(system.observed.noise).transpose();
+  const Eigen::ArrayXd own = gather_rows<double>(system.latent_factor.variances, system.node_of);
+  Eigen::VectorXd shares = (noise > 0).select(noise.min(own), own) / prior;
+  std::nth_element(shares.begin(), shares.begin() + shares.size() / 4, shares.end());
+  return std::max(0.05 * std::sqrt(shares(shares.size() / 4)), system.settings.tolerance);
+}
+
+/// Calls use(start, count) on all threads, for groups of the `count` right-hand sides that share their sweeps.
+template <class Scalar, class Use>
+void for_lanes(const VecchiaSystem<Scalar>& system, Index count, const Use& use) {
+  parallel_blocks(count, linalg::lanes, 1e3 * static_cast<double>(count * system.latent.size()), use);
+}
+
+/// Some queries less their posterior means, as weights on the latent variables and on the noise.
+struct ErrorWeights {
+  Eigen::MatrixXd on_nodes;
+  Eigen::MatrixXd on_noise;
+};
+
+template <class Scalar>
+ErrorWeights error_weights(const VecchiaSystem<Scalar>& system, const linalg::Conditionals& queries, Index start,
+                           Index count, double tolerance) {
+  ErrorWeights error{linalg::dense_rows<double>(queries, start, count, system.latent.size()), {}};
+  const Eigen::MatrixXd cross = system.at_observations(linalg::times_covariance(system.latent_factor, error.on_nodes));
+  error.on_noise = solve_vecchia(system, cross, tolerance).X;
+  system.subtract_weights(error.on_noise, error.on_nodes);
+  return error;
+}
+
+/// A solve for each query. The result is a sum of squares, which an error in the solve changes only to second order.
+template <class Scalar>
+Eigen::VectorXd solved_variances(const VecchiaSystem<Scalar>& system, const linalg::Conditionals& queries) {
+  const Eigen::VectorXd noise = system.in_order(system.observed.noise).transpose();
+  const double tolerance = std::max(detail_tolerance(system) / std::sqrt(noise.size()), system.settings.tolerance);
+  Eigen::VectorXd variances = queries.variances;
+  for_lanes(system, queries.size(), [&](Index start, Index count) {
+    ErrorWeights error = error_weights(system, queries, start, count, tolerance);
+    linalg::sweep(system.latent_factor, linalg::Sweep::values_transposed, error.on_nodes);
+    variances.segment(start, count) += error.on_nodes.cwiseAbs2().lazyProduct(system.latent_factor.variances) +
+                                       error.on_noise.cwiseAbs2().lazyProduct(noise);
+  });
+  return variances;
+}
+
+/// Draws from the prior, a row each, with their data and the posterior means for those (Matheron's rule).
+struct Simulation {
+  Eigen::MatrixXd field;
+  Eigen::MatrixXd data;
+  Eigen::MatrixXd fitted;
+};
+
+template <class Scalar>
+Simulation simulate(const VecchiaSystem<Scalar>& system, Index count, Random& random, double tolerance) {
+  const auto normal = [&](const Eigen::VectorXd& variances) -> Eigen::MatrixXd {
+    return random.matrix<double>(count, variances.size(), &Random::normal) * variances.cwiseSqrt().asDiagonal();
+  };
+  Simulation draws{normal(system.latent_factor.variances), {}, {}};
+  linalg::sweep(system.latent_factor, linalg::Sweep::values, draws.field);
+  draws.data = system.at_observations(draws.field) + normal(system.in_order(system.observed.noise).transpose());
+  draws.fitted = system.field(solve_vecchia(system, draws.data, tolerance).X);
+  return draws;
+}
+
+/// Estimates many variances from few draws. Kriging from a subset of the observations has a known variance, which
+/// exceeds the posterior's by the mean square of the difference between the two predictions. The draws measure both
+/// that excess and the posterior's own part, and the smaller of the two decides.
+template <class Scalar>
+class DrawnVariances {
+ public:
+  DrawnVariances(const VecchiaSystem<Scalar>& system, const linalg::Conditionals& queries, linalg::Conditionals subset)
+      : system_(system), queries_(queries), subset_(std::move(subset)) {}
+
+  /// Draws until there are at least `total`.
+  void draw(Index total) {
+    constexpr Index round = 4;  // groups at a time, whatever the number of threads
+    const double tolerance = detail_tolerance(system_);
+    for (; draws_ < total; draws_ += round * linalg::lanes) {
+      std::vector<Eigen::ArrayX2d> sums(round, Eigen::ArrayX2d(queries_.size(), 2));
+      for_lanes(system_, round * linalg::lanes, [&](Index start, Index count) {
+        Random random(system_.settings.seed, draws_ + start);
+        const Simulation draws = simulate(system_, count, random, tolerance);
+        const Eigen::MatrixXd fitted = linalg::predicted(queries_, draws.fitted);
+        sums[start / count] << (linalg::predicted(queries_, draws.field) - fitted).colwise().squaredNorm().transpose(),
+            (linalg::predicted(subset_, draws.data) - fitted).colwise().squaredNorm().transpose();
+      });
+      for (const Eigen::ArrayX2d& sum : sums) squares_ += sum;
+    }
+  }
+
+  /// The two parts must add up to the subset's variance. The exponent shares the correction by their sampling errors.
+  [[nodiscard]] Eigen::VectorXd variances() const {
+    Eigen::VectorXd result = queries_.variances;
+    for (Index i = 0; i < result.size(); ++i) {
+      const double total = squares_.row(i).sum() / static_cast<double>(draws_);
+      if (total == 0) continue;
+      const double share = squares_(i, 0) / squares_.row(i).sum();
+      const double known = std::max(subset_.variances(i) - queries_.variances(i), 0.0);
+      result(i) += share * total * std::pow(known / total, share / (share * share + (1 - share) * (1 - share)));
+    }
+    return result;
+  }
+
+  /// The mean over the queries of the squared relative standard error, times the number of draws.
+  [[nodiscard]] double spread() const {
+    double sum = 0;
+    for (Index i = 0; i < queries_.size(); ++i) {
+      const Eigen::Array2d parts = squares_.row(i) / static_cast<double>(draws_);
+      if (parts.minCoeff() == 0) continue;
+      sum += 2 * std::pow(parts(0) / (queries_.variances(i) + parts(0)) * parts(1) / std::hypot(parts(0), parts(1)), 2);
+    }
+    return sum / static_cast<double>(queries_.size());
+  }
+
+ private:
+  const VecchiaSystem<Scalar>& system_;
+  const linalg::Conditionals& queries_;
+  linalg::Conditionals subset_;
+  Eigen::ArrayX2d squares_ = Eigen::ArrayX2d::Zero(queries_.size(), 2);  // of the error, and of the difference
+  Index draws_ = 0;
+};
+
+}  // namespace detail
+
+/// By a solve for each query or, if that takes fewer solves, from draws: as many as bring the typical relative standard
+/// error to 3%, and on a small system, where they are cheap, to 0.5%. `subsets` searches the observations.
+template <class Scalar>
+[[nodiscard]] Eigen::VectorXd vecchia_variances(const VecchiaSystem<Scalar>& system,
+                                                const PlacedQueries<Scalar>& queries,
+                                                const ParentSearch<Scalar>& subsets) {
+  constexpr Index first_draws = 32;
+  constexpr double most_draws = 512;
+  const Index count = queries.rows.size();
+  const double cheap = 1e6 / static_cast<double>(system.latent.size());  // solves in about half a second
+  if (count <= 2 * first_draws) return detail::solved_variances(system, queries.on_nodes);
+  detail::DrawnVariances<Scalar> drawn(system, queries.on_nodes,
+                                       subsets.regress(system, queries.rows, Leftover::clamped));
+  drawn.draw(first_draws);
+  const double spread = drawn.spread();
+  const double needed =
+      std::max(std::min(spread / std::pow(0.03, 2), most_draws), std::min(spread / std::pow(0.005, 2), cheap));
+  if (static_cast<double>(count) <= 2 * needed) return detail::solved_variances(system, queries.on_nodes);
+  drawn.draw(static_cast<Index>(needed));
+  return drawn.variances();
+}
+MERCER_PRECOMPILE(vecchia_variances);
+
+/// cov(a_i, b_j), or if `paired` the column of cov(a_i, b_i). Costs a solve for each of b.
+template <class Scalar>
+[[nodiscard]] Eigen::MatrixXd vecchia_covariance(const VecchiaSystem<Scalar>& system, const PlacedQueries<Scalar>& a,
+                                                 const PlacedQueries<Scalar>& b, bool paired) {
+  constexpr Index block = 64;
+  const Index height = a.rows.size();
+  Eigen::MatrixXd result(height, paired ? 1 : b.rows.size());
+  detail::for_lanes(system, b.rows.size(), [&](Index start, Index count) {
+    const Eigen::MatrixXd field = linalg::times_covariance(
+        system.latent_factor,
+        detail::error_weights(system, b.on_nodes, start, count, system.settings.tolerance).on_nodes);
+    if (paired) {
+      result.middleRows(start, count) =
+          linalg::dense_rows<double>(a.on_nodes, start, count, field.cols()).cwiseProduct(field).rowwise().sum();
+      for (Index i = start; i < start + count; ++i) result(i) += residual_covariance(system, a, i, 1, b, i, 1)(0);
+      return;
+    }
+    result.middleCols(start, count) = linalg::predicted(a.on_nodes, field).transpose();
+    for (Index i = 0; i < height; i += block) {
+      const Index size = std::min(block, height - i);
+      result.block(i, start, size, count) += residual_covariance(system, a, i, size, b, start, count);
+    }
+  });
+  return result;
+}
+MERCER_PRECOMPILE(vecchia_covariance);
+
+/// `count` columns, each a draw less the mean, at a solve each. The queries follow the latent variables in a maximin
+/// order of their own, so that each depends on the queries around it too.
+template <class Scalar>
+[[nodiscard]] Eigen::MatrixXd vecchia_deviations(const VecchiaSystem<Scalar>& system,
+                                                 const Functionals<Scalar>& queries, Index count, std::uint64_t seed) {
+  const Index nodes = system.latent.size();
+  const Eigen::MatrixXd points = system.metric.template coordinates<Scalar>(queries);
+  const Indices order = linalg::maximin_order(points);
+  Sequence<Scalar> all = system.latent;
+  for (const Index query : order) all.order.push_back(all.rows.size() + query);
+  all.rows.append(queries);
+  all.points.conservativeResize(Eigen::NoChange, all.size());
+  all.points.rightCols(queries.size()) = gather_columns(points, order);
+  const linalg::Conditionals factor =
+      regress_rows(*system.kernel, all, all.rows, std::span(all.order).subspan(nodes),
+                   linalg::nearest_predecessors(all.points, index_range(queries.size(), nodes),
+                                                std::min(2 * system.neighbours, all.size())),
+                   Leftover::clamped);
+
+  const double tolerance = detail::detail_tolerance(system);
+  Eigen::MatrixXd result(queries.size(), count);
+  detail::for_lanes(system, count, [&](Index start, Index size) {
+    Random random(seed, start);
+    const detail::Simulation draws = detail::simulate(system, size, random, tolerance);
+    Eigen::MatrixXd X = random.matrix<double>(size, all.size(), &Random::normal);
+    X.leftCols(nodes) = draws.field - draws.fitted;
+    for (Index i = 0; i < queries.size(); ++i) {
+      auto own = X.col(nodes + i);
+      own *= std::sqrt(factor.variances(i));
+      for (Index k = 0; k < factor.parents.rows(); ++k) own += factor.weights(k, i) * X.col(factor.parents(k, i));
+      result.row(order[i]).segment(start, size) = own.transpose();
+    }
+  });
+  return result;
+}
+MERCER_PRECOMPILE(vecchia_deviations);
+
+}  // namespace mercer
