@@ -3,8 +3,8 @@
 
 #include <mercer/kernels/any_kernel.hpp>
 #include <mercer/kernels/calculus/radial_node.hpp>
-#include <mercer/kernels/logarithm.hpp>
-#include <mercer/kernels/radial_node.hpp>
+#include <mercer/kernels/chunks/logarithm.hpp>
+#include <mercer/kernels/calculus/radial_node.hpp>
 
 namespace mercer {
 namespace detail {
