@@ -56,6 +56,17 @@ template <class Scalar>
   return G;
 }
 
+/// fill_gram, for the solvers that work in double whatever the kernel's scalar.
+template <class Scalar>
+void fill_gram_in_double(const KernelNode<Scalar>& kernel, const Rows<Scalar>& a, const Rows<Scalar>& b,
+                         MatrixRef<double> out) {
+  if constexpr (std::is_same_v<Scalar, double>) {
+    fill_gram(kernel, a, b, out);
+  } else {
+    out = gram_matrix(kernel, a, b).template cast<double>();
+  }
+}
+
 /// The entries a_i b_i k, for functionals of equal size.
 template <class Scalar>
 [[nodiscard]] Vector<Scalar> paired_gram(const KernelNode<Scalar>& kernel, const Functionals<Scalar>& a,

@@ -12,6 +12,9 @@ namespace mercer {
 /// Past this size, n³/3 exceeds a preconditioner and a hundred products. Exact rows may need far more products.
 inline constexpr Index iterative_rows = 25000;
 
+/// Past this, iterating with a Gram matrix takes hours, which nobody should get unasked.
+inline constexpr Index most_iterative_rows = 500000;
+
 /// By the solver that the settings name; otherwise dense, unless it does not fit in memory or iterating costs less.
 template <class Scalar>
 [[nodiscard]] PosteriorPointer<Scalar> solve_in_function_space(const Problem<Scalar>& problem) {

@@ -79,6 +79,12 @@ class Basis {
   /// As FeatureSource::fill.
   virtual void fill(const Functionals<Scalar>& rows, std::span<const Index> modes, MatrixRef<double> Psi) const = 0;
 
+  /// As FeatureSource::point_series.
+  [[nodiscard]] virtual PointSeries<Scalar> point_series(std::span<const Index> /*modes*/,
+                                                         const Eigen::VectorXd& /*c*/) const {
+    return nullptr;
+  }
+
   /// The p_i with L ψ_i = p_i ψ_i, for terms with constant coefficients. Throws InvalidInput if there are none.
   [[nodiscard]] virtual Eigen::VectorXd symbol(const Terms& terms, std::span<const Index> modes) const {
     Eigen::VectorXd p = Eigen::VectorXd::Zero(std::ssize(modes));

@@ -92,6 +92,11 @@ class BoxModes {
   [[nodiscard]] const Indices& highest() const { return highest_; }
   [[nodiscard]] const Eigen::VectorXd& mu() const { return mu_; }
 
+  [[nodiscard]] Index wave_count(Index axis) const {
+    if (box_.is_periodic()) return 2 * highest_[axis] + 1;
+    return highest_[axis] + (box_.boundary() == Boundary::neumann ? 1 : 0);
+  }
+
   /// The wave of a mode along an axis, after an odd or even number of derivatives.
   [[nodiscard]] int wave(Index axis, Index mode, bool odd = false) const {
     return odd ? -waves_(axis, mode) : waves_(axis, mode);
@@ -147,11 +152,6 @@ class BoxModes {
     require_memory("SpectralKernel", "the list of modes", count * (64 + 8 * static_cast<double>(box_.dimension())), 0,
                    "Lower modes, or use a closed-form kernel such as Matern.");
     return static_cast<Index>(count);
-  }
-
-  [[nodiscard]] Index wave_count(Index axis) const {
-    if (box_.is_periodic()) return 2 * highest_[axis] + 1;
-    return highest_[axis] + (box_.boundary() == Boundary::neumann ? 1 : 0);
   }
 
   [[nodiscard]] int nth_wave(int n) const {

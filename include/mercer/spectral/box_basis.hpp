@@ -80,6 +80,34 @@ class BoxBasis final : public Basis<Scalar> {
     });
   }
 
+  /// The coefficients as a tensor over the waves, which the waves at the point contract one axis at a time.
+  [[nodiscard]] PointSeries<Scalar> point_series(std::span<const Index> modes,
+                                                 const Eigen::VectorXd& c) const override {
+    const auto lowest = [this](Index axis) {
+      return box().boundary() == Boundary::neumann ? 0 : -modes_.highest()[axis];
+    };
+    Eigen::VectorXd tensor = Eigen::VectorXd::Zero(mu().size());
+    for (Index i = 0; i < c.size(); ++i) {
+      Index slot = 0;
+      for (Index a = 0; a < dimension(); ++a) slot = slot * modes_.wave_count(a) + modes_.wave(a, modes[i]) - lowest(a);
+      tensor(slot) = c(i) * modes_.amplitude(modes[i]);
+    }
+    return [this, lowest, tensor = std::move(tensor)](const Functionals<Scalar>& point) {
+      Eigen::MatrixXd rest;
+      for (Index a = 0; a < dimension(); ++a) {
+        const Index highest = modes_.highest()[a];
+        const Index count = modes_.wave_count(a);
+        const Eigen::ArrayXXd table = wave_table(point.points().col(a).template cast<double>(), a, highest);
+        const Eigen::Map<const Eigen::VectorXd> waves(table.data() + highest + lowest(a), count);
+        using Lines = Eigen::Map<const Eigen::MatrixXd>;
+        rest = linalg::product<double>(a == 0 ? Lines(tensor.data(), tensor.size() / count, count)
+                                              : Lines(rest.data(), rest.size() / count, count),
+                                       waves);
+      }
+      return rest(0);
+    };
+  }
+
   [[nodiscard]] Eigen::VectorXd symbol(const Terms& terms, std::span<const Index> modes) const override {
     Eigen::VectorXd p = Eigen::VectorXd::Zero(std::ssize(modes));
     for (const WaveAction& action : modes_.actions(terms, modes)) {

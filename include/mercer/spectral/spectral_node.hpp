@@ -145,6 +145,10 @@ class DecayOnBasis final : public SpectralNode<Scalar> {
     if (rows.size() > 0) basis_->fill(rows, spectrum_.modes, Psi);
   }
 
+  [[nodiscard]] PointSeries<Scalar> point_series(const Eigen::VectorXd& c) const override {
+    return basis_->point_series(spectrum_.modes, c);
+  }
+
   [[nodiscard]] bool has_fast_transform(const Functionals<Scalar>& rows) const override {
     return basis_->has_fast_transform() && rows.has_constant_coefficients();
   }

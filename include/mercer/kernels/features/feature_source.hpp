@@ -1,6 +1,7 @@
 // The second source that solvers draw on: a kernel as a finite sum Σ λ_i ψ_i(x) ψ_i(x').
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mercer/core/progress.hpp>
 #include <mercer/core/types.hpp>
@@ -47,6 +48,10 @@ struct FastSumsRequest {
   ProgressCallback progress = {};
 };
 
+/// The value of one sum of features at a single point.
+template <class Scalar>
+using PointSeries = std::function<double(const Functionals<Scalar>& point)>;
+
 /// Every method is const, safe to call from several threads, and threads itself when called outside a parallel region.
 template <class Scalar>
 class FeatureSource {
@@ -60,6 +65,9 @@ class FeatureSource {
 
   /// Writes Ψ, the functionals applied to the ψ_i: a row for each functional, a column for each i.
   virtual void fill(const Functionals<Scalar>& rows, MatrixRef<double> Psi) const = 0;
+
+  /// Σ c_i ψ_i, prepared for loops that ask for one value at a time; null if `fill` is as quick. It borrows this.
+  [[nodiscard]] virtual PointSeries<Scalar> point_series(const Eigen::VectorXd& /*c*/) const { return nullptr; }
 
   /// True if the three methods below work for rows with these terms, at a cost a row that does not grow with size().
   [[nodiscard]] virtual bool has_fast_transform(const Functionals<Scalar>& /*rows*/) const { return false; }

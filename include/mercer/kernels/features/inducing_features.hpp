@@ -12,7 +12,6 @@
 #include <mercer/linalg/pivoted_cholesky.hpp>
 #include <mercer/linalg/triangular.hpp>
 #include <span>
-#include <type_traits>
 #include <utility>
 
 namespace mercer {
@@ -34,11 +33,7 @@ class InducingFeatures final : public FeatureSource<Scalar> {
   [[nodiscard]] const Eigen::VectorXd& eigenvalues() const override { return ones_; }
 
   void fill(const Functionals<Scalar>& rows, MatrixRef<double> Psi) const override {
-    if constexpr (std::is_same_v<Scalar, double>) {
-      fill_gram<Scalar>(*kernel_, rows, values_, Psi);
-    } else {
-      Psi = gram_matrix<Scalar>(*kernel_, rows, values_).template cast<double>();
-    }
+    fill_gram_in_double<Scalar>(*kernel_, rows, values_, Psi);
     linalg::solve_rows<double>(L_, linalg::Triangle::transposed, Psi);
   }
 
@@ -46,6 +41,12 @@ class InducingFeatures final : public FeatureSource<Scalar> {
   [[nodiscard]] Matrix<Scalar> point_weights(Eigen::MatrixXd C) const {
     linalg::solve_columns<double>(L_, linalg::Triangle::transposed, C);
     return C.template cast<Scalar>();
+  }
+
+  [[nodiscard]] PointSeries<Scalar> point_series(const Eigen::VectorXd& c) const override {
+    return [this, rows = Rows<Scalar>(values_), weights = Vector<Scalar>(point_weights(c))](const auto& point) {
+      return gram_dot(*kernel_, point, rows, weights);
+    };
   }
 
   /// The diagonal of K − Q for rows with the features Ψ, and 0 where that is only rounding.
@@ -100,30 +101,5 @@ template <class Scalar>
   return left;
 }
 MERCER_PRECOMPILE(remainders);
-
-/// Draws with the covariance K − Q, from its factor at the numerical rank.
-template <class Scalar>
-[[nodiscard]] Matrix<Scalar> draw_remainder(const InducingFeatures<Scalar>& features, const Functionals<Scalar>& rows,
-                                            Index count, std::uint64_t seed) {
-  require_memory("sample", "the matrix of features", matrix_bytes<double>(rows.size(), 2 * features.size()), 0,
-                 "Ask for fewer points.");
-  Eigen::MatrixXd Psi(rows.size(), features.size());
-  features.fill(rows, Psi);
-  const Eigen::VectorXd left = features.remainder(rows, Psi);
-  if (left.maxCoeff() == 0) return Matrix<Scalar>::Zero(rows.size(), count);
-  Index taken = 0;
-  const auto columns = [&](std::span<const Index> chosen, MatrixRef<double> out) {
-    require_memory("sample", "the factor of what the inducing points miss",
-                   matrix_bytes<double>(rows.size(), 3 * std::min(rows.size(), taken += out.cols())), 0,
-                   "Ask for fewer points.");
-    out = gram_matrix<Scalar>(features.kernel(), rows, rows.select(chosen)).template cast<double>();
-    linalg::add_product<double>(out, -1, Psi, gather_rows<double>(Psi, chosen).transpose());
-  };
-  const double rounding = 100 * machine_epsilon<Scalar> * paired_gram(features.kernel(), rows, rows).maxCoeff();
-  const Eigen::MatrixXd L =
-      linalg::pivoted_cholesky<double>(left, columns, {.tolerance = rounding / left.maxCoeff()}).L;
-  return linalg::product<double>(L, random_normal(L.cols(), count, seed)).template cast<Scalar>();
-}
-MERCER_PRECOMPILE(draw_remainder);
 
 }  // namespace mercer

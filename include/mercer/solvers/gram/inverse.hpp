@@ -6,7 +6,6 @@
 #include <memory>
 #include <mercer/core/memory.hpp>
 #include <mercer/core/types.hpp>
-#include <mercer/kernels/features/feature_products.hpp>
 #include <mercer/solvers/gram/system.hpp>
 #include <mercer/solvers/report.hpp>
 #include <optional>
@@ -82,13 +81,6 @@ class GramInverse {
   [[nodiscard]] virtual Vector<Scalar> explained(const Functionals<Scalar>& queries,
                                                  const Vector<Scalar>& weights) const {
     const KernelNode<Scalar>& kernel = *system().kernel;
-    const Index dimension = system().rows.dimension();
-    // If each entry of G is a sum over M features, Ψ_q (Λ Ψᵀc) costs (q + n) M in place of q n M.
-    const auto features = kernel.features(dimension);
-    if (features && kernel.entry_work(dimension) >= static_cast<double>(features->size())) {
-      const Eigen::MatrixXd projections = project_on_features<Scalar>(*features, system().rows, weights);
-      return evaluate_features<Scalar>(*features, queries, features->eigenvalues().cwiseProduct(projections), 0);
-    }
     if (queries.size() == 1) return Vector<Scalar>::Constant(1, gram_dot(kernel, queries, system().rows, weights));
     return gram_product<Scalar>(kernel, queries, system().rows, weights);
   }
@@ -113,9 +105,6 @@ class GramInverse {
  private:
   SystemPointer<Scalar> system_;
 };
-
-/// Past this, iterating with a Gram matrix takes hours, which nobody should get unasked.
-inline constexpr Index most_iterative_rows = 500000;
 
 /// The rank at which a pivoted factor of n rows costs about as much as the iterations that are then left, as far as
 /// memory allows.

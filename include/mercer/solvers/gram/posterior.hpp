@@ -5,6 +5,7 @@
 #include <memory>
 #include <mercer/core/lazy.hpp>
 #include <mercer/core/precompiled.hpp>
+#include <mercer/kernels/features/series.hpp>
 #include <mercer/operators/merge_blocks.hpp>
 #include <mercer/operators/trend_rank.hpp>
 #include <mercer/operators/trend_values.hpp>
@@ -44,7 +45,8 @@ class GramPosterior final : public Posterior<Scalar> {
   [[nodiscard]] const Observations<Scalar>* data() const override { return &data_; }
 
   [[nodiscard]] Vector<Scalar> mean(const Functionals<Scalar>& queries) const override {
-    Vector<Scalar> result = inverse_->explained(queries, solution_.weights);
+    const auto& series = series_.get([&] { return as_series(); });
+    Vector<Scalar> result = series ? (*series)(queries) : inverse_->explained(queries, solution_.weights);
     add_trend(solution_.trend, solution_.trend_weights, queries, result);
     return result;
   }
@@ -90,15 +92,18 @@ class GramPosterior final : public Posterior<Scalar> {
     const Seen& right = &a == &b ? left : other;
     Matrix<Scalar> result(a.size(), b.size());
     fill_contrast_gram(kernel(), left.contrasts, right.contrasts, result);
-    linalg::add_product<Scalar>(result, -1, left.halves.left, right.halves.right().transpose());
+    const auto add = &a == &b ? linalg::add_lower_product<Scalar> : linalg::add_product<Scalar>;
+    add(result, -1, left.halves.left, right.halves.right().transpose());
+    if (&a == &b) linalg::mirror_lower<Scalar>(result);
     return result;
   }
 
   [[nodiscard]] Matrix<Scalar> deviations(const Functionals<Scalar>& queries, Index count,
                                           std::uint64_t seed) const override {
     // A covariance costs a solve a query, and then a factorisation.
-    const Index few = inverse_->accuracy() > 0 ? std::min<Index>(256 + 4 * count, 8192) : 8192;
-    if (queries.size() <= few) return Posterior<Scalar>::deviations(queries, count, seed);
+    const Index few = inverse_->accuracy() > 0 ? 256 + 4 * count : linalg::most_stored_draws;
+    if (queries.size() <= std::min(few, linalg::most_stored_draws))
+      return Posterior<Scalar>::deviations(queries, count, seed);
     Vector<Scalar> some = variance(queries.select(Random(0).subset(queries.size(), 16)));
     std::sort(some.begin(), some.end());
     return pathwise_deviations(*inverse_, queries, count, seed, some(4));
@@ -150,6 +155,15 @@ class GramPosterior final : public Posterior<Scalar> {
   [[nodiscard]] const GramSystem<Scalar>& system() const { return inverse_->system(); }
   [[nodiscard]] const KernelNode<Scalar>& kernel() const { return *system().kernel; }
 
+  /// If each entry of G is a sum over M features, Ψ_q (Λ Ψᵀc) costs M a query in place of n M. Otherwise null.
+  [[nodiscard]] std::unique_ptr<const Series<Scalar>> as_series() const {
+    const Index dimension = system().rows.dimension();
+    const auto features = kernel().features(dimension);
+    if (!features || kernel().entry_work(dimension) < static_cast<double>(features->size())) return nullptr;
+    const Eigen::MatrixXd projections = project_on_features<Scalar>(*features, system().rows, solution_.weights);
+    return std::make_unique<const Series<Scalar>>(features, features->eigenvalues().cwiseProduct(projections), 0);
+  }
+
   [[nodiscard]] Seen see(const Functionals<Scalar>& queries) const {
     Contrasts<Scalar> contrasts = system().contrasts_of(queries);
     const Index copies = solution_.report.solver == Solver::dense ? 1 : 6;  // only a dense factor solves in place
@@ -192,6 +206,7 @@ class GramPosterior final : public Posterior<Scalar> {
   Observations<Scalar> data_;
   Solution<Scalar> solution_;
   Lazy<Estimate> likelihood_;
+  Lazy<std::unique_ptr<const Series<Scalar>>> series_;
 };
 
 template <class Scalar>

@@ -6,6 +6,8 @@
 #include <map>
 #include <memory>
 #include <mercer/core/lazy.hpp>
+#include <mercer/kernels/features/draw_remainder.hpp>
+#include <mercer/kernels/features/series.hpp>
 #include <mercer/solvers/posterior.hpp>
 #include <mercer/solvers/weight_space/fit.hpp>
 #include <mercer/solvers/weight_space/uncertainty.hpp>
@@ -21,7 +23,9 @@ template <class Scalar>
 template <class Scalar>
 class WeightPosterior final : public Posterior<Scalar> {
  public:
-  WeightPosterior(State<Scalar> state, FactorPointer<double> factor) : state_(std::move(state)) {
+  WeightPosterior(State<Scalar> state, FactorPointer<double> factor)
+      : state_(std::move(state)),
+        series_(model().features, state_.coefficients.topRows(model().modes()), transform_tolerance()) {
     if (factor) fitted_factor_.get([&] { return factor; });
   }
 
@@ -30,7 +34,11 @@ class WeightPosterior final : public Posterior<Scalar> {
   [[nodiscard]] const Observations<Scalar>* data() const override { return state_.data ? &*state_.data : nullptr; }
 
   [[nodiscard]] Vector<Scalar> mean(const Functionals<Scalar>& queries) const override {
-    return evaluate(model(), queries, state_.coefficients, transform_tolerance());
+    if (queries.size() > 1 || !queries.is_value())
+      return evaluate(model(), queries, state_.coefficients, transform_tolerance());
+    Vector<Scalar> value = series_(queries);
+    add_trends<Scalar>(model().trend, state_.coefficients.bottomRows(model().trend.size()), queries, value);
+    return value;
   }
 
   [[nodiscard]] Vector<Scalar> variance(const Functionals<Scalar>& queries) const override {
@@ -225,6 +233,7 @@ class WeightPosterior final : public Posterior<Scalar> {
   }
 
   State<Scalar> state_;
+  Series<Scalar> series_;
   Lazy<FactorPointer<double>> fitted_factor_;
   Lazy<FactorPointer<double>> exact_factor_;
   Lazy<Estimate> likelihood_;
