@@ -30,7 +30,7 @@ void solve_left(const ConstMatrixRef<Scalar>& L, MatrixRef<Scalar> B, bool trans
         const Scalar* column = L.col(k).data();
         Scalar value = b[k];
         for (Index i = k + 1; i < n && transposed; ++i) value -= column[i] * b[i];
-        b[k] = value /= column[k];
+        b[k] = value *= 1 / column[k];  // the division need not wait for the value
         for (Index i = k + 1; i < n && !transposed; ++i) b[i] -= column[i] * value;
       }
     }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <memory>
 #include <mercer/core/gather.hpp>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/memory.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/linalg/cholesky.hpp>
@@ -54,15 +55,16 @@ class DenseInverse final : public GramInverse<Scalar> {
     require_dense_memory<Scalar>(n, system->settings);
     bool is_definite = false;
     // One update is likely to be followed by more.
-    Factor grown = known.grown(n, old / 64, [&](MatrixRef<Scalar> L) {
-      fill_scaled(*system, old, L);
-      auto left = L.bottomLeftCorner(added, old);
+    Factor grown = known.grown(n, old > 0 ? 24 + old / 64 : 0, [&](MatrixRef<Scalar> L) {
       auto corner = L.bottomRightCorner(added, added);
-      if (old > 0 && added > 0) {
-        Matrix<Scalar> columns = left.transpose();
-        linalg::solve_columns<Scalar>(known.matrix(), linalg::Triangle::lower, columns);
-        left = columns.transpose();
-        linalg::add_lower_product<Scalar>(corner, -1, left, columns);
+      if (old == 0) {
+        fill_scaled(*system, L);
+      } else if (added > 0) {
+        Matrix<Scalar> columns(n, added);
+        fill_noisy_columns(*system, index_range(added, old), columns);
+        linalg::solve_columns<Scalar>(known.matrix(), linalg::Triangle::lower, columns.topRows(old));
+        L.bottomRows(added) = columns.transpose();
+        linalg::add_lower_product<Scalar>(corner, -1, L.bottomLeftCorner(added, old), columns.topRows(old));
       }
       is_definite = linalg::factor_cholesky<Scalar>(corner, (4 + std::sqrt(n)) * machine_epsilon<Scalar>, progress);
     });
@@ -73,8 +75,7 @@ class DenseInverse final : public GramInverse<Scalar> {
     const Vector<Scalar> noise = system->active_noise.cwiseProduct(system->unit.cwiseAbs2());
     const Vector<Scalar> diagonal = scaled_diagonal(*system->kernel, system->contrasts, system->unit) + noise;
     const auto columns = [&](std::span<const Index> chosen, MatrixRef<Scalar> out) {
-      fill_scaled_columns(*system->kernel, system->contrasts, system->unit, chosen, out);
-      for (Index k = 0; k < out.cols(); ++k) out(chosen[k], k) += noise(chosen[k]);
+      fill_noisy_columns(*system, chosen, out);
     };
     // Rounding is relative to the terms of a contrast, which are of size 1, and not to the contrast itself.
     const double floor = 4 * machine_epsilon<Scalar>;
@@ -139,14 +140,23 @@ class DenseInverse final : public GramInverse<Scalar> {
  private:
   [[nodiscard]] const Vector<Scalar>& unit() const { return this->system().unit; }
 
-  /// Fills the rows of the scaled matrix from `first` on, up to the diagonal.
-  static void fill_scaled(const GramSystem<Scalar>& system, Index first, MatrixRef<Scalar> A) {
+  /// Fills some columns of the scaled matrix.
+  static void fill_noisy_columns(const GramSystem<Scalar>& system, std::span<const Index> chosen,
+                                 MatrixRef<Scalar> out) {
+    fill_scaled_columns(*system.kernel, system.contrasts, system.unit, chosen, out);
+    for (Index k = 0; k < out.cols(); ++k) {
+      out(chosen[k], k) += system.active_noise(chosen[k]) * (system.unit(chosen[k]) * system.unit(chosen[k]));
+    }
+  }
+
+  /// Fills its lower triangle.
+  static void fill_scaled(const GramSystem<Scalar>& system, MatrixRef<Scalar> A) {
     const Contrasts<Scalar>& all = system.contrasts;
     const Index n = all.size();
-    const double work = system.kernel->entry_work(system.rows.dimension()) * static_cast<double>(n * (n - first)) / 2;
+    const double work = system.kernel->entry_work(system.rows.dimension()) * static_cast<double>(n * n) / 2;
     parallel_blocks(n, 64, work, [&](Index column, Index width) {
       const Contrasts<Scalar> right = all.segment(column, width);
-      for (Index row = std::max(first, column); row < n; row += 4 * tile_size) {
+      for (Index row = column; row < n; row += 4 * tile_size) {
         const Index height = std::min(4 * tile_size, n - row);
         auto tile = A.block(row, column, height, width);
         fill_contrast_gram(*system.kernel, height == width && row == column ? right : all.segment(row, height), right,
