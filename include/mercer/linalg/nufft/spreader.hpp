@@ -46,8 +46,8 @@ class StripSpreader final : public Spreader {
       point_rows_ *= width_;
     }
     // Longer waits make fewer strips, but the room has to be paged in, and all threads together take at most 96 MB.
-    const Index bytes = std::clamp<Index>(96 / threads, 1, Index{D} * 6) << 20;
-    const Index waiting = std::min({bytes / record / 8, points, std::max<Index>(points / 8, 65536)});
+    const Index bytes = std::clamp<Index>(96 / threads, 1, D == 3 ? 36 : 12) << 20;
+    const Index waiting = std::min({bytes / record / 8, points, std::max<Index>(points / (D == 3 ? 2 : 8), 65536)});
     const Index room = std::min<Index>(waiting / buckets, 4096);
     sorted_ = D > 1 && room >= point_group;
     buckets_ = sorted_ ? Buckets<record>(buckets, room - room % point_group) : Buckets<record>(1, point_block);
