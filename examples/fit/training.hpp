@@ -102,6 +102,11 @@ template <class Test>
     std::erase_if(inputs, [&](const std::string& name) { return !find_name(others, name).empty(); });
     if (inputs.empty()) throw InvalidInput(request.data.path, " has no column of numbers or dates to use as an input.");
   }
+  constexpr std::size_t most_inputs = 10'000;
+  if (inputs.size() > most_inputs) {
+    throw InvalidInput(request.data.path, " is too large: it has ", inputs.size(), " inputs, and the limit is ",
+                       most_inputs, ". Choose some with --inputs.");
+  }
   Indices seen = find_name(file.names(), request.data.column);
   for (const std::string& name : inputs) {
     const Index column = find_name(file.names(), name).front();
@@ -192,10 +197,10 @@ template <class Test>
     scales.upper = scales.upper.cwiseMax(queries.colwise().maxCoeff().transpose());
   }
   scales.finest.resize(X.cols());
-  for (Index axis = 0; axis < X.cols(); ++axis) {
+  parallel_for(X.cols(), 1e3 * static_cast<double>(X.size()), [&](Index axis) {
     scales.deviation(axis) = deviation_of(X.col(axis));
     scales.finest(axis) = finest_length(X.col(axis));
-  }
+  });
   const double widest = scales.deviation.maxCoeff();
   scales.deviation = (scales.deviation.array() > 0).select(scales.deviation, widest > 0 ? widest : 1);
   const Eigen::VectorXd y = data.values();

@@ -4,6 +4,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <functional>
 #include <memory>
 #include <mercer/core/errors.hpp>
 #include <string>
@@ -11,6 +12,9 @@
 #include <system_error>
 
 namespace mercer::examples {
+
+/// Sees each piece of a file before it is kept, and may throw.
+using PieceCheck = std::function<void(std::string_view)>;
 
 namespace detail {
 
@@ -24,10 +28,13 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
   throw ResourceError("Cannot ", verb, " ", path, ": ", std::generic_category().message(errno), ".");
 }
 
-inline std::string read_rest(std::FILE* file, std::string_view path) {
+inline std::string read_rest(std::FILE* file, std::string_view path, const PieceCheck& check = {}) {
   std::string bytes;
   std::array<char, 1 << 16> buffer{};
-  while (const std::size_t size = std::fread(buffer.data(), 1, buffer.size(), file)) bytes.append(buffer.data(), size);
+  while (const std::size_t size = std::fread(buffer.data(), 1, buffer.size(), file)) {
+    if (check) check({buffer.data(), size});
+    bytes.append(buffer.data(), size);
+  }
   if (std::ferror(file) != 0) throw_file_error("read", path);
   return bytes;
 }
@@ -41,11 +48,11 @@ inline void write_all(std::FILE* file, std::string_view bytes, std::string_view 
 }  // namespace detail
 
 /// The bytes of a file, or of standard input if the path is "-".
-[[nodiscard]] inline std::string read_file(const std::string& path) {
-  if (path == "-") return detail::read_rest(stdin, "standard input");
+[[nodiscard]] inline std::string read_file(const std::string& path, const PieceCheck& check = {}) {
+  if (path == "-") return detail::read_rest(stdin, "standard input", check);
   const detail::File file(std::fopen(path.c_str(), "rb"));
   if (!file) detail::throw_file_error("read", path);
-  return detail::read_rest(file.get(), path);
+  return detail::read_rest(file.get(), path, check);
 }
 
 /// Writes to a file, or to standard output if the path is "-".

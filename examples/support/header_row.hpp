@@ -12,6 +12,7 @@
 #include "support/cells.hpp"
 #include "support/numbers.hpp"
 #include "support/table.hpp"
+#include "support/table_gauge.hpp"
 
 namespace mercer::examples {
 
@@ -23,9 +24,7 @@ struct HeaderRow {
 
 /// The bytes without their byte-order mark.
 [[nodiscard]] inline std::string_view utf8_text(std::string_view source, std::string_view bytes) {
-  if (bytes.find('\0') != std::string_view::npos) {
-    throw InvalidInput(source, " is a workbook, UTF-16 text or some other binary file. Save it as \"CSV UTF-8\".");
-  }
+  require_text(source, bytes);
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   return bytes.substr(bytes.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
 }
@@ -82,6 +81,11 @@ inline HeaderScore header_score(const Cells& cells, std::size_t row, const Names
   detail::HeaderScore best_score;
   for (const char separator : {'\t', ';', ',', '|'}) {  // a lone column keeps its decimal commas
     const Cells cells(top, separator);
+    for (std::size_t row = 0; row < cells.rows(); ++row) {
+      if (cells.filled_width(row) <= most_columns) continue;
+      throw InvalidInput(source, ", line ", cells.line(row), ": the row is too large: the limit is ", most_columns,
+                         " columns. Give each observation a row of its own.");
+    }
     for (std::size_t row = 0; row < std::min(cells.rows(), most_titles); ++row) {
       const detail::HeaderScore score = detail::header_score(cells, row, required);
       if (score.rank() > best_score.rank()) {

@@ -53,7 +53,7 @@ inline bool is_grouped(std::string_view digits, char mark) {
   if (decimal == '.' || cell.find('.') == std::string_view::npos) {
     if (const auto value = detail::parse_plain(cell)) return value;
   }
-  std::string text = replaced(replaced(replaced(std::string(cell), "\u2212", "-"), "\u00a0", " "), "\u202f", " ");
+  std::string text = replaced(replaced(replaced(cell, "\u2212", "-"), "\u00a0", " "), "\u202f", " ");
   const bool negative = text.starts_with('-');
   if (negative || text.starts_with('+')) text.erase(0, 1);
   if (text.starts_with('-')) return std::nullopt;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <iostream>
 #include <mercer/core/errors.hpp>
+#include <mercer/core/lazy.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,9 +15,9 @@
 
 #include "support/cell_reader.hpp"
 #include "support/cells.hpp"
-#include "support/files.hpp"
 #include "support/header_row.hpp"
 #include "support/table.hpp"
+#include "support/table_gauge.hpp"
 
 namespace mercer::examples {
 
@@ -32,7 +33,7 @@ class TableFile {
 
   /// The header is the first row that has all the `required` names. The path "-" is standard input.
   explicit TableFile(const std::string& path, const Names& required = {}, const TableOptions& options = {})
-      : TableFile(path, read_file(path), required, options) {}
+      : TableFile(path, read_table_file(path), required, options) {}
 
   /// From the bytes of a file that messages call `source`.
   TableFile(std::string source, std::string_view bytes, const Names& required, const TableOptions& options)
@@ -72,10 +73,11 @@ class TableFile {
     Table table;
     std::vector<std::size_t> columns;
     std::vector<CellReader> readers;
+    const Lazy<Marks> marks;
     for (const std::string& name : wanted) {
       columns.push_back(column_of(name));
       table.names.push_back(names()[columns.back()]);
-      readers.emplace_back(decimal_mark(columns.back()));
+      readers.emplace_back(decimal_mark(columns.back(), marks));
     }
     table.values.resize(static_cast<Index>(cells_.rows() - header_.row - 1), std::ssize(wanted));
     for (std::size_t row = header_.row + 1; row < cells_.rows(); ++row) {
@@ -95,6 +97,12 @@ class TableFile {
   }
 
  private:
+  /// Which decimal marks some column proves.
+  struct Marks {
+    bool point = false;
+    bool comma = false;
+  };
+
   void check_width(std::size_t row) const {
     const bool too_short = cells_.width(row) < names().size();
     if (!too_short && cells_.filled_width(row) <= names().size()) return;
@@ -129,17 +137,20 @@ class TableFile {
     return false;
   }
 
+  [[nodiscard]] Marks proven_marks() const {
+    Marks marks;
+    for (std::size_t column = 0; column < names().size(); ++column) {
+      const auto mark = proven_mark(column);
+      marks = {marks.point || mark == '.', marks.comma || mark == ','};
+    }
+    return marks;
+  }
+
   /// The column's own evidence comes first, then that of all the others if they agree.
-  [[nodiscard]] std::optional<char> decimal_mark(std::size_t column) const {
+  [[nodiscard]] std::optional<char> decimal_mark(std::size_t column, const Lazy<Marks>& marks) const {
     if (options_.decimal) return options_.decimal;
     if (const auto mark = proven_mark(column)) return mark;
-    bool point = false;
-    bool comma = false;
-    for (std::size_t other = 0; other < names().size(); ++other) {
-      const auto mark = proven_mark(other);
-      point = point || mark == '.';
-      comma = comma || mark == ',';
-    }
+    const auto [point, comma] = marks.get([&] { return proven_marks(); });
     if (point != comma) return point ? '.' : ',';
     // Semicolons are the sign of a decimal-comma locale. With no sign of one, 1.234 is what it seems.
     if (!comma && header_.separator != ';' && !has_comma(column)) return '.';

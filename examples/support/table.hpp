@@ -22,14 +22,16 @@ enum class ColumnKind : std::uint8_t { number, date, utc_date };
 
 /// The places in `names` that spell `name` exactly or, if there are none, up to letter case and spaces.
 [[nodiscard]] inline Indices find_name(const Names& names, std::string_view name) {
-  Indices exact;
-  Indices similar;
-  const std::string key = folded(name);
-  for (Index k = 0; k < std::ssize(names); ++k) {
-    if (names[k] == trimmed(name)) exact.push_back(k);
-    if (folded(names[k]) == key) similar.push_back(k);
-  }
-  return exact.empty() ? similar : exact;
+  const auto places = [&](const auto& matches) {
+    Indices found;
+    for (Index k = 0; k < std::ssize(names); ++k) {
+      if (matches(names[k])) found.push_back(k);
+    }
+    return found;
+  };
+  const Indices exact = places([key = trimmed(name)](const std::string& other) { return other == key; });
+  return exact.empty() ? places([key = folded(name)](const std::string& other) { return folded(other) == key; })
+                       : exact;
 }
 
 struct Table {

@@ -14,11 +14,14 @@ using Names = std::vector<std::string>;
 [[nodiscard]] constexpr bool is_control(char c) { return static_cast<unsigned char>(c) < ' ' || c == '\x7f'; }
 
 /// The text with each `from` replaced by `to`.
-[[nodiscard]] inline std::string replaced(std::string text, std::string_view from, std::string_view to) {
-  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
-    text.replace(at, from.size(), to);
+[[nodiscard]] inline std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (auto at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
+    (result += text.substr(0, at)) += to;
+    text.remove_prefix(at + from.size());
   }
-  return text;
+  result += text;
+  return result;
 }
 
 /// The text without spaces at its ends, no-break spaces included.
@@ -44,7 +47,7 @@ using Names = std::vector<std::string>;
 /// The form in which names are compared: ASCII letters in lower case, without spaces or underscores.
 [[nodiscard]] inline std::string folded(std::string_view name) {
   std::string result;
-  for (const char c : replaced(std::string(name), "\u00a0", "")) {
+  for (const char c : replaced(name, "\u00a0", "")) {
     if (c != ' ' && c != '_' && !is_control(c)) result += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   }
   return result;
@@ -59,9 +62,10 @@ using Names = std::vector<std::string>;
 }
 
 [[nodiscard]] inline std::string shown(const Names& names) {
+  constexpr std::size_t most = 100;
   std::string result;
-  for (const std::string& name : names) result += (result.empty() ? "" : ", ") + shown(name);
-  return result;
+  for (std::size_t k = 0; k < std::min(names.size(), most); ++k) result += (k == 0 ? "" : ", ") + shown(names[k]);
+  return names.size() > most ? result + " and " + std::to_string(names.size() - most) + " more" : result;
 }
 
 }  // namespace mercer::examples

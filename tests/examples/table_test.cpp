@@ -49,6 +49,21 @@ TEST_CASE("a table's faults are named with their line", "[table][F38]") {
   CHECK_ERROR(ResourceError, "no/such.csv", read_table("no/such.csv"));
 }
 
+TEST_CASE("a table that is endless or too wide is refused", "[table][F36]") {
+  const auto endless = [](const std::string& word, std::size_t memory_limit) {
+    std::string piece;
+    while (piece.size() < 60'000) piece += word;
+    TableGauge gauge("t.csv", memory_limit);
+    for (int k = 0; k < 1000; ++k) gauge.add(piece);
+  };
+  CHECK_ERROR(InvalidInput, "the limit is 16 MB", endless("x", 0));
+  CHECK_ERROR(InvalidInput, "binary", endless(std::string(1, '\0'), 0));
+  CHECK_ERROR(ResourceError, "sample of its rows", endless("1,2\n", 10'000'000));
+  CHECK_ERROR(ResourceError, "too large", TableGauge("t.csv").expect(1e18));
+  CHECK_ERROR(InvalidInput, "1000000 columns", read_text(std::string(most_columns, '\t') + "x\n"));
+  CHECK(shown(Names(1000, "x")).ends_with(" and 900 more"));
+}
+
 TEST_CASE("rows with a missing cell are skipped and counted aloud", "[table][F38]") {
   std::ostringstream remarks;
   const Table table = read_text("x,y,z\n0,,1\n1,2,\nNA,3,4\n5,NaN,6\n7,8,9\n", {"x", "y"}, {.remarks = &remarks});

@@ -99,6 +99,25 @@ TEST_CASE("sizes and indices that lie are refused behind a true checksum", "[io]
   CHECK_ERROR(InvalidInput, "nests too deeply", from_bytes(head));
 }
 
+TEST_CASE("a pipe that promises more than the memory holds is not read", "[io][F36]") {
+  const io::Preamble preamble{.head_bytes = 8, .body_bytes = 1ULL << 55};
+  const std::string bytes = std::string(reinterpret_cast<const char*>(&preamble), sizeof(preamble)) + "rest";
+  Pipe pipe(bytes);
+  CHECK_ERROR(ResourceError, "too large", load<double>(std::istream(&pipe)));
+  CHECK(pipe.sgetc() == 'r');
+  CHECK_ERROR(InvalidInput, "truncated", from_bytes(bytes));
+}
+
+TEST_CASE("a compact model is factored by its first variance, and not by load", "[io]") {
+  const auto model = CompactGaussianProcess(Wendland(), {.noise_variance = 0.1}).fit(sampled<double>(30, 1));
+  Forgery file(bytes_of(model));
+  file.head["model"]["posterior"]["gram"]["system"]["settings"]["memory_limit"] = 100;
+  const Model<double> again = from_bytes(file.bytes());
+  const Eigen::MatrixXd Q = points<double>(3, 2, 2);
+  CHECK((again.predict(Q) == model.predict(Q)));
+  CHECK_ERROR(ResourceError, "the sparse factor", again.variance(Q));
+}
+
 TEST_CASE("a function that is missing or differs is named", "[io]") {
   const auto check = [](const auto& estimator, const Operator& op, const char* name, const auto& right,
                         const auto& wrong) {
