@@ -39,7 +39,7 @@ template <class Scalar>
 [[nodiscard]] bool factor_cholesky(MatrixRef<Scalar> A, double least_pivot = 0, const ProgressCallback& progress = {}) {
   const Index n = A.rows();
   if (n <= detail::triangle_leaf) return detail::factor_by_columns<Scalar>(A, least_pivot);
-  const Index panel = std::min<Index>(detail::halve(n), 384);
+  const Index panel = std::min<Index>(detail::halve(n), 288);
   for (Index start = 0; start < n; start += panel) {
     report_progress(progress, "factoring", 1 - std::pow(static_cast<double>(n - start) / static_cast<double>(n), 3));
     const Index width = std::min(panel, n - start);
