@@ -24,6 +24,7 @@ class Cells {
     csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
     const std::unique_ptr<csv_parser, decltype(&csv_free)> cleanup(&parser, csv_free);
     csv_set_delim(&parser, static_cast<unsigned char>(separator));
+    csv_set_blk_size(&parser, 1 << 14);  // what its buffer grows by; after an unclosed quote, the rest is one cell
     if (separator == '\t') csv_set_space_func(&parser, [](unsigned char c) { return c == ' ' ? 1 : 0; });
     characters_.reserve(text.size());
     while (!text.empty()) {  // a line at a time, because libcsv does not count them
