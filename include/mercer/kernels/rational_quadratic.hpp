@@ -4,7 +4,6 @@
 #include <mercer/kernels/any_kernel.hpp>
 #include <mercer/kernels/calculus/radial_node.hpp>
 #include <mercer/kernels/chunks/logarithm.hpp>
-#include <mercer/kernels/calculus/radial_node.hpp>
 
 namespace mercer {
 namespace detail {

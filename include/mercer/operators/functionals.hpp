@@ -52,6 +52,7 @@ using Terms = std::vector<Term>;
            repeats, ways * (depth + 1) / repeats);
     }
   };
+  // NOLINTNEXTLINE(modernize-loop-convert): clang 14 has no std::views::reverse
   for (auto term = terms.rbegin(); term != terms.rend(); ++term) {
     expand(expand, std::move(*term), 0, static_cast<int>(dimension) - 1, 0, 1);
   }
