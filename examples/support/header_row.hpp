@@ -35,6 +35,14 @@ inline void check_quotes(std::string_view source, const Cells& cells) {
                      "Put quotes round the whole cell, and double those inside it.");
 }
 
+inline void check_columns(std::string_view source, const Cells& cells) {
+  for (std::size_t row = 0; row < cells.rows(); ++row) {
+    if (cells.filled_width(row) <= most_columns) continue;
+    throw InvalidInput(source, ", line ", cells.line(row), ": the row is too large: the limit is ", most_columns,
+                       " columns. Give each observation a row of its own.");
+  }
+}
+
 [[noreturn]] inline void throw_missing_column(std::string_view source, std::string_view name, const Names& names) {
   throw InvalidInput(source, " has no column ", shown(name), ". Its header has ", shown(names), ".");
 }
@@ -81,11 +89,7 @@ inline HeaderScore header_score(const Cells& cells, std::size_t row, const Names
   detail::HeaderScore best_score;
   for (const char separator : {'\t', ';', ',', '|'}) {  // a lone column keeps its decimal commas
     const Cells cells(top, separator);
-    for (std::size_t row = 0; row < cells.rows(); ++row) {
-      if (cells.filled_width(row) <= most_columns) continue;
-      throw InvalidInput(source, ", line ", cells.line(row), ": the row is too large: the limit is ", most_columns,
-                         " columns. Give each observation a row of its own.");
-    }
+    check_columns(source, cells);
     for (std::size_t row = 0; row < std::min(cells.rows(), most_titles); ++row) {
       const detail::HeaderScore score = detail::header_score(cells, row, required);
       if (score.rank() > best_score.rank()) {

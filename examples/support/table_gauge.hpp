@@ -34,8 +34,8 @@ class TableGauge {
     unsigned separators = 0;
     unsigned ends = 0;
     for (const char c : piece) {
-      separators += static_cast<unsigned>(c == ',') + (c == ';') + (c == '\t') + (c == '|');
-      ends += static_cast<unsigned>(c == '\n') + (c == '\r');
+      separators += c == ',' || c == ';' || c == '\t' || c == '|' ? 1 : 0;
+      ends += c == '\n' || c == '\r' ? 1 : 0;
     }
     line_bytes_ = ends == 0 ? line_bytes_ + piece.size() : 0;
     if (line_bytes_ > most_line_bytes) {
