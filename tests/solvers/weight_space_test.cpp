@@ -1,5 +1,7 @@
 #include <mercer/estimators/exact.hpp>
 #include <mercer/spectral/spectral_kernel.hpp>
+#include <numbers>
+#include <tuple>
 
 #include "support/data.hpp"
 #include "support/test.hpp"
@@ -245,12 +247,28 @@ TEST_CASE("GCV from sums finds the gamma of the dense solver", "[weights]") {
   CHECK(relative_error(gamma(Solver::spectral), gamma(Solver::dense)) < (modes == 12 ? 0.03 : 0.3));
 }
 
+TEST_CASE("GCV finds the minimum that keeps fine detail", "[weights]") {
+  // With more modes than are searched exactly, and with detail in modes that have 1e-17 of the largest eigenvalue.
+  const auto [modes, order, wave_number] =
+      GENERATE(std::tuple<Index, double, int>{1250, 2, 600}, std::tuple<Index, double, int>{120, 4.5, 90});
+  CAPTURE(modes);
+  const VectorXd x = random_uniform(10 * modes, 1, 1);
+  const VectorXd truth = wave(x).array() + 0.5 * (wave_number * std::numbers::pi * x).array().cos();
+  const VectorXd y = truth + 0.1 * random_normal(x.size(), 1, 2);
+  const SobolevRidge ridge(unit_kernel(2, 1, modes, order));
+  // Least squares on all the modes has the mean square error 0.1² / 10, and leaving the detail out 0.5² / 2.
+  for (const Model<>& model : {ridge.fit(observe(x, y)), ridge.accumulator().add(observe(x, y)).fit()}) {
+    CHECK((model.predict(x) - truth).array().square().mean() < 1.4 * 0.001);
+  }
+}
+
 TEST_CASE("a ridge with no penalty and more rows than modes is least squares", "[weights]") {
   const Spectral kernel = unit_kernel(2, 1, 9);
   const MatrixXd X = random_uniform(200, 1, 1);
   const VectorXd y = noisy_wave(X);
   const VectorXd residual = y - SobolevRidge(kernel, {.gamma = 0}).fit(observe(X, y)).predict(X);
   CHECK(kernel.features(X).transpose().lazyProduct(residual).norm() < 1e-12 * y.norm());
+  CHECK_ERROR(InvalidInput, "exact", SobolevRidge(kernel, {.gamma = 0}).accumulator().add(observe(X, y)).fit());
 }
 
 TEST_CASE("the satellite temperatures give their reference predictions", "[weights]") {
