@@ -64,4 +64,23 @@ TEST_CASE("automatic takes the spectral solver when it is cheapest, and loses no
   CHECK(relative_error(model.update(more).predict(Q), expected.update(more).predict(Q)) < 1e-7);
 }
 
+TEST_CASE("derivatives that the grid does not resolve are completed or refused", "[stationary][F27]") {
+  const VectorXd x = random_uniform(2100, 1, 1);
+  const VectorXd y = (9 * x).array().sin() + 0.1 * random_normal(2100, 1, 2).array();
+  const VectorXd Q = column({-50, 0.1, 0.37, 0.5, 0.93, 1.2});
+  const auto fit = [&](Solver solver) {
+    return GaussianProcess(Matern({.nu = 2.5, .length_scale = 0.4}), {.noise_variance = 0.01, .solver = solver})
+        .fit(observe(x, y));
+  };
+  const auto model = fit(Solver::automatic);
+  const auto expected = fit(Solver::dense);
+  REQUIRE(model.report().solver == Solver::spectral);
+  for (const Operator& op : {partial(0), coefficient(Q) * laplacian(), partial(0, 0, 0), partial(0, 0, 0, 0)}) {
+    CHECK(relative_error(model.predict(op, Q), expected.predict(op, Q)) < 1e-5);
+  }
+  const auto without_rows = fit(Solver::spectral);
+  CHECK(relative_error(without_rows.predict(laplacian(), Q), expected.predict(laplacian(), Q)) < 1e-3);
+  CHECK_ERROR(NumericalError, "Lower tolerance", without_rows.predict(partial(0, 0, 0, 0), Q));
+}
+
 }  // namespace mercer::test::stationary

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <mercer/core/lazy.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/operators/trend_values.hpp>
 #include <mercer/solvers/function_space.hpp>
@@ -66,7 +67,9 @@ class StationaryPosterior final : public Posterior<Scalar> {
 
  public:
   explicit StationaryPosterior(StationaryFit<Scalar> fit)
-      : fit_(std::move(fit)), solution_(fit_.of_series->solution()) {
+      : fit_(std::move(fit)),
+        features_(fit_.series->features(fit_.grid.data.dimension())),
+        solution_(fit_.of_series->solution()) {
     if (!fit_.data) return;
     // Weights on the rows, as a dense fit has them: c = N⁻¹ (y − mean).
     solution_.weights = fit_.data->values();
@@ -82,14 +85,14 @@ class StationaryPosterior final : public Posterior<Scalar> {
 
   [[nodiscard]] Vector<Scalar> mean(const Queries& queries) const override {
     require_smooth(queries);
-    if (fit_.grid.holds_all(queries, 1)) return fit_.of_series->mean(queries);
+    if (fit_.grid.holds_all(queries, 1)) return mean_on_grid(queries);
     Vector<Scalar> result = Vector<Scalar>::Zero(queries.size());
     add_trend(solution_.trend, solution_.trend_weights, queries, result);
     Indices inside;
     for (Index i = 0; i < queries.size(); ++i) {
       if (fit_.grid.holds(queries.points().row(i), 1)) inside.push_back(i);
     }
-    if (!inside.empty()) scatter_rows<Scalar>(fit_.of_series->mean(queries.select(inside)), inside, result);
+    if (!inside.empty()) scatter_rows<Scalar>(mean_on_grid(queries.select(inside)), inside, result);
     return result;
   }
 
@@ -156,6 +159,53 @@ class StationaryPosterior final : public Posterior<Scalar> {
     return {fit_.kernel, std::move(data), solution_.noise, solution_.trend, fit_.settings};
   }
 
+  /// The grid suits the observed operators. A higher derivative may need the frequencies that it leaves out, and they
+  /// add (k − q) c, at the cost of a dense prediction.
+  [[nodiscard]] Vector<Scalar> mean_on_grid(const Queries& queries) const {
+    const double share = share_beyond(queries.terms());
+    const double allowed = std::sqrt(fit_.settings.tolerance) * (fit_.data ? 0.1 : 10);
+    if (share <= allowed) return fit_.of_series->mean(queries);
+    if (!fit_.data) {
+      throw NumericalError("predict: the grid of Solver::spectral gives a derivative of order ", queries.order(),
+                           " only to about ", share, " of its size. Lower tolerance, or take another solver.");
+    }
+    const FeatureSource<Scalar>& features = *features_;
+    const Eigen::MatrixXd& in_series = series_of_weights_.get([&] {
+      Eigen::MatrixXd sum = Eigen::MatrixXd::Zero(features.size(), 1);
+      for (const auto& [start, block] : fit_.data->rows()) {
+        const SharedMatrix<Scalar> c(Matrix<Scalar>(solution_.weights.segment(start, block.size())));
+        sum += features.fast_sums({.rows = block, .values = c, .tolerance = finest_transform_tolerance}).projections;
+      }
+      return Eigen::MatrixXd(features.eigenvalues().asDiagonal() * sum);
+    });
+    return fit_.of_series->mean(queries) +
+           gram_product<Scalar>(*fit_.kernel, queries, fit_.data->rows(), solution_.weights) -
+           evaluate_features(features, queries, in_series, finest_transform_tolerance);
+  }
+
+  /// The most that a derivative of the mean loses beyond the grid, over its size: a geometric series that continues
+  /// what it has in the last two tenths of the frequencies.
+  [[nodiscard]] double share_beyond(const Terms& terms) const {
+    const BoundingBox& box = fit_.grid.data;
+    const Eigen::VectorXd point = box.lower + 0.382 * box.extent();  // where no symmetry of the data hides a mode
+    double share = 0;
+    for (const Term& term : terms) {
+      if (term.derivative.order() <= fit_.order) continue;
+      Eigen::MatrixXd parts(1, features_->size());
+      features_->fill(
+          {{{.derivative = term.derivative}}, SharedMatrix<Scalar>(Matrix<Scalar>(point.transpose().cast<Scalar>()))},
+          parts);
+      parts.array() *= fit_.of_series->solution().weights.template cast<double>().transpose().array();
+      parts.stableNormalize();
+      const Index shell = parts.size() * point.size() / 10;
+      const double last = parts.rightCols(shell).squaredNorm();
+      if (last == 0) continue;
+      const double ratio = std::min(last / parts.rightCols(2 * shell).leftCols(shell).squaredNorm(), 0.9);
+      share = std::max(share, std::sqrt(last * ratio / (1 - ratio)));
+    }
+    return share;
+  }
+
   /// The series is smooth whatever the kernel, so the kernel is asked whether this mean exists.
   void require_smooth(const Queries& queries) const {
     if (queries.order() == 0) return;
@@ -174,7 +224,9 @@ class StationaryPosterior final : public Posterior<Scalar> {
   }
 
   StationaryFit<Scalar> fit_;
+  std::shared_ptr<const FeatureSource<Scalar>> features_;
   Solution<Scalar> solution_;
+  Lazy<Eigen::MatrixXd> series_of_weights_;  // q c, as coefficients of the features
 };
 
 template <class Scalar>
