@@ -4,6 +4,7 @@
 #include <cmath>
 #include <mercer/estimators/exact.hpp>
 #include <mercer/kernels/feature_map.hpp>
+#include <mercer/kernels/matern.hpp>
 #include <mercer/kernels/network.hpp>
 #include <mercer/risk.hpp>
 #include <mercer/spectral/empirical_spectrum.hpp>
@@ -98,6 +99,17 @@ TEST_CASE("with fewer landmarks than points the eigenvalues are close, from belo
   CHECK(ratios.minCoeff() > 0.9);
   const MatrixXd Psi = kernel.features(X);
   CHECK(relative_error(Psi.transpose() * Psi / 700, MatrixXd::Identity(16, 16)) < 1e-9);
+}
+
+TEST_CASE("eigenvalues are Rayleigh quotients of the whole kernel, not of its landmarks", "[empirical]") {
+  const Index count = GENERATE(500, 3000);  // all the points, and a sample of them
+  const MatrixXd X = random_uniform(count, 5, 4);
+  const Matern base({.nu = 0.5});
+  const SpectralKernel kernel = empirical_spectrum(base, X, {.rank = 16, .landmarks = 64});
+  const MatrixXd Psi = kernel.features(X) / count;
+  const VectorXd quotients = Psi.cwiseProduct(linalg::product<double>(base(X, X), Psi)).colwise().sum();
+  CHECK(relative_error(kernel.eigenvalues().cwiseQuotient(quotients), VectorXd::Ones(16)) <
+        (count == 500 ? 1e-9 : 0.1));
 }
 
 TEMPLATE_TEST_CASE("an empirical spectrum stops at the kernel's rank", "[empirical][F22]", float, double) {

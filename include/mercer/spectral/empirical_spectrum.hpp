@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <mercer/core/gather.hpp>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/memory.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/progress.hpp>
@@ -47,7 +49,16 @@ template <class Scalar>
   return {sample.select(factor.pivots), factor.triangle().template cast<double>()};
 }
 
-/// FᵀF / N for F = K_XU L⁻ᵀ, streamed. F Fᵀ / N has the same eigenvalues, and stands for the Gram matrix over N.
+/// F = K_XU L⁻ᵀ.
+template <class Scalar>
+[[nodiscard]] Eigen::MatrixXd whitened_features(const KernelNode<Scalar>& kernel, const Functionals<Scalar>& points,
+                                                const Functionals<Scalar>& landmarks, const Eigen::MatrixXd& L) {
+  Eigen::MatrixXd F = gram_matrix<Scalar>(kernel, points, landmarks).template cast<double>();
+  linalg::solve_rows<double>(L, linalg::Triangle::transposed, F);
+  return F;
+}
+
+/// FᵀF / N, streamed. F Fᵀ / N has the same eigenvalues, and stands for the Gram matrix over N.
 template <class Scalar>
 [[nodiscard]] Eigen::MatrixXd whitened_moments(const KernelNode<Scalar>& kernel, const Functionals<Scalar>& points,
                                                const Functionals<Scalar>& landmarks, const Eigen::MatrixXd& L,
@@ -58,12 +69,32 @@ template <class Scalar>
   for (Index start = 0; start < points.size(); start += block) {
     report_progress(progress, "summing", static_cast<double>(start) / total);
     const Functionals<Scalar> rows = points.segment(start, std::min(block, points.size() - start));
-    Eigen::MatrixXd F = gram_matrix<Scalar>(kernel, rows, landmarks).template cast<double>();
-    linalg::solve_rows<double>(L, linalg::Triangle::transposed, F);
+    const Eigen::MatrixXd F = whitened_features(kernel, rows, landmarks, L);
     linalg::add_lower_product<double>(moments, 1 / total, F.transpose(), F);
   }
   linalg::mirror_lower<double>(moments);
   return moments;
+}
+
+/// For each ψ, a column of `coefficients` on the features F, the share ψᵀ(K − F Fᵀ) ψ / N² of its Rayleigh quotient
+/// that the landmarks miss. Of many points it takes a sample.
+template <class Scalar>
+[[nodiscard]] Eigen::VectorXd missed_eigenvalues(const KernelNode<Scalar>& kernel, const Functionals<Scalar>& points,
+                                                 const Functionals<Scalar>& landmarks, const Eigen::MatrixXd& L,
+                                                 const Eigen::MatrixXd& coefficients, std::uint64_t seed) {
+  const Functionals<Scalar> sample = points.select(
+      Random(seed, 1).subset(points.size(), std::min(points.size(), std::max<Index>(8 * L.rows(), 2048))));
+  const Eigen::MatrixXd F = whitened_features(kernel, sample, landmarks, L);
+  const Eigen::MatrixXd Psi = linalg::product<double>(F, coefficients);
+  const Eigen::MatrixXd K_Psi =
+      gram_product<Scalar>(kernel, sample, sample, Matrix<Scalar>(Psi.cast<Scalar>())).template cast<double>();
+  const Eigen::ArrayXd all =
+      Psi.cwiseProduct(K_Psi).colwise().sum() - linalg::product<double>(F.transpose(), Psi).colwise().squaredNorm();
+  const Eigen::VectorXd left = paired_gram(kernel, sample, sample).template cast<double>() - F.rowwise().squaredNorm();
+  const Eigen::ArrayXd diagonal = Psi.cwiseAbs2().transpose().lazyProduct(left);
+  const auto total = static_cast<double>(points.size());
+  const auto count = static_cast<double>(sample.size());
+  return ((diagonal + (all - diagonal) * (total - 1) / (count - 1)) / (count * total)).max(0);
 }
 
 template <class Scalar>
@@ -95,6 +126,16 @@ template <class Scalar>
     Index largest = 0;  // fixes the sign
     state.coefficients.col(i).cwiseAbs().maxCoeff(&largest);
     state.coefficients.col(i) /= std::copysign(std::sqrt(state.eigenvalues(i)), state.coefficients(largest, i));
+  }
+  // No eigenvalue is too low by more than the trace that the landmarks miss.
+  const double missed = paired_gram(*kernel, points, points).template cast<double>().mean() - moments.trace();
+  if (L.rows() == most && most < X.rows() && missed > 0.01 * state.eigenvalues(rank - 1)) {
+    state.eigenvalues += missed_eigenvalues(*kernel, points, landmarks, L, state.coefficients, options.seed);
+    Indices order = index_range(rank);
+    std::stable_sort(order.begin(), order.end(),
+                     [&](Index i, Index j) { return state.eigenvalues(i) > state.eigenvalues(j); });
+    state.eigenvalues = gather_rows<double>(state.eigenvalues, order);
+    state.coefficients = Eigen::MatrixXd(state.coefficients(Eigen::indexing::all, order));
   }
   linalg::solve_columns<double>(L, linalg::Triangle::transposed, state.coefficients);
   return state;
