@@ -59,7 +59,7 @@ TEST_CASE("streamed and merged fits equal the fit to all rows at once", "[accumu
 }
 
 TEST_CASE("a stream drops the terms of a trend that its rows do not see", "[accumulator]") {
-  const SobolevRidge estimator(spectral(8), {.trend = Trend::linear});
+  const SobolevRidge estimator(spectral(8), {.trend = GENERATE(Trend(Trend::constant), Trend(Trend::linear))});
   const MatrixXd X = 1000 + random_uniform(300, 2, 1).array();
   const Observations slopes = observe(partial(0), X, (5 * X.col(0)).array().sin() + random_normal(300, 1, 1).array());
   const Model model = estimator.accumulator().add(slopes).fit();

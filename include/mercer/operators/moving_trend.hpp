@@ -55,7 +55,7 @@ template <class Scalar>
   for (Index start = 0; start < rows.size() && witnesses.size() < basis.all; start += 4096) {
     include(rows.segment(start, 4096));
   }
-  return witnesses;
+  return witnesses.size() > 0 ? witnesses : rows.select(Indices{0});  // one that sees nothing is a witness of that
 }
 MERCER_PRECOMPILE(trend_witnesses);
 
