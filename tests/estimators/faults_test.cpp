@@ -1,6 +1,5 @@
-// Each kind of fault that kernel libraries are known for, against values from 50-digit arithmetic.
+// The faults of the exact estimators, against values from 50-digit arithmetic. rules_test.cpp has those of all.
 #include <mercer/mercer.hpp>
-#include <thread>
 
 #include "support/set_a.hpp"
 
@@ -28,26 +27,10 @@ struct EverySolver : SetA {
   }
 };
 
-TEST_CASE_METHOD(EverySolver, "large offsets lose nothing", "[faults][F1]") {
+TEST_CASE_METHOD(EverySolver, "a spline's tail loses nothing at a large offset", "[faults][F1]") {
   const double offset = 1700000000000;
-  const auto model = process(SquaredExponential({.length_scale = 0.7})).fit(observe(x.array() + offset, y));
-  check_posterior(model, 1.5 + offset, -0.85734459780490552, 0.29398881642708635);
-  check_likelihood(model, -4.4505695491068751);
   const auto spline = interpolator(Cubic()).fit(observe(x.array() + offset, y));
   CHECK(relative_error(spline.predict(column({4 + offset}))(0), 3.35) < 1e-9);
-}
-
-TEST_CASE_METHOD(EverySolver, "tiny units meet no absolute threshold", "[faults][F2]") {
-  const SquaredExponential kernel({.length_scale = 1e-12, .variance = 1e-16});
-  const auto model = process(kernel, 1e-18).fit(observe(1e-12 * x, 1e-8 * y));
-  check_posterior(model, 1.5e-12, 1e-8 * mean, 1e-16 * variance);
-  check_likelihood(model, 49.488420118858277);
-}
-
-TEST_CASE_METHOD(EverySolver, "single precision works at an offset", "[faults][F3]") {
-  const GaussianProcess estimator(SquaredExponential<float>(), {.noise_variance = noise, .solver = solver});
-  const auto model = estimator.fit(observe(x.cast<float>().array() + 4096, y.cast<float>()));
-  check_posterior(model, 4097.5, mean, variance, 1e-4);
 }
 
 TEST_CASE_METHOD(EverySolver, "determinants do not underflow", "[faults][F4]") {
@@ -69,21 +52,8 @@ TEST_CASE_METHOD(EverySolver, "an observed slope has the right sign", "[faults][
   check_posterior(model, -0.5, -0.34621584301077976, 0.11356491551693065);
 }
 
-TEST_CASE_METHOD(EverySolver, "an operator too rough for the kernel is refused", "[faults][F9]") {
-  const auto slope = observe(partial(0), column({1}), column({1}));
-  CHECK_ERROR(InvalidInput, "smooth", process(Matern({.nu = 0.5})).fit(observe(column({0}), column({0})) + slope));
-  const auto model = process(Matern({.nu = 1})).fit(observe(x, y));
-  CHECK_ERROR(InvalidInput, "smooth", model.variance(partial(0), query));
-  CHECK_ERROR(InvalidInput, "smooth", model.update(slope));
-}
-
-TEST_CASE_METHOD(EverySolver, "repeats merge without noise and all count with it", "[faults][F11]") {
-  const auto exact = process(SquaredExponential(), 0).fit(observe(x, y) + observe(column({1}), column({-1})));
-  check_posterior(exact, 1.5, -1.0370537093412792, 0.066614388884292493);
-  CHECK(exact.report().rank == 3);
-  const auto noisy = process(SquaredExponential()).fit(observe(column({0, 1, 1, 2.5}), column({1, -1, -0.5, 0.5})));
-  check_posterior(noisy, 1.5, -0.78764873936510108, 0.072580046972222775);
-  check_likelihood(noisy, -10.277735689707467);
+TEST_CASE_METHOD(EverySolver, "merged repeats count once in the rank", "[faults][F11]") {
+  CHECK(process(SquaredExponential(), 0).fit(observe(x, y) + observe(column({1}), column({-1}))).report().rank == 3);
 }
 
 TEST_CASE_METHOD(EverySolver, "contradictory repeats are named", "[faults][F12]") {
@@ -98,62 +68,6 @@ TEST_CASE_METHOD(EverySolver, "an interpolant that misses its data is a failure"
   const auto data = observe(Eigen::VectorXd::LinSpaced(8, 0, 7), column({1, -1, 1, -1, 1, -1, 1, -1}));
   CHECK_ERROR(NumericalError, "condition", interpolator(SquaredExponential({.length_scale = 100})).fit(data));
   CHECK_ERROR(NumericalError, "condition", process(SquaredExponential({.length_scale = 100}), 1e-30).fit(data));
-}
-
-TEST_CASE_METHOD(EverySolver, "variances are never negative", "[faults][F14]") {
-  const auto model = process(SquaredExponential({.variance = 1e6}), 1e-10).fit(observe(x, y));
-  const Eigen::VectorXd Q = column({1, 0, 0.3, 2.5});
-  CHECK(model.variance(Q).minCoeff() >= 0);
-  CHECK(model.variance(Q)(0) <= 1e-8);
-  const Eigen::MatrixXd covariance = model.covariance(Q);
-  CHECK(covariance == covariance.transpose());
-  CHECK(covariance.diagonal() == model.variance(Q));
-}
-
-TEST_CASE_METHOD(EverySolver, "a singular covariance can be sampled", "[faults][F15]") {
-  const Index count = 20000;
-  const Eigen::ArrayXXd draws =
-      process(SquaredExponential(), 0).fit(observe(x, y)).sample(column({1, 1.5, 1.5}), count, 1);
-  CHECK((draws.row(0) + 1).abs().maxCoeff() < 1e-6);
-  CHECK((draws.row(1) - draws.row(2)).abs().maxCoeff() < 1e-6);
-  const double spread = (draws.row(1) + 1.0370537093412792).square().mean();
-  CHECK(relative_error(spread, 0.066614388884292493) < 4 * std::sqrt(2.0 / count));
-}
-
-TEST_CASE_METHOD(EverySolver, "latent and noisy variances are apart", "[faults][F16]") {
-  const auto model = process(SquaredExponential()).fit(observe(x, y));
-  check_posterior(model, 1.5, mean, variance);
-  check_posterior(model, 0, 0.97200177414595869, 0.0098388599020065978);
-  CHECK(relative_error(model.predictive_variance(query)(0), 0.086839436567803117) < 1e-9);
-  CHECK(relative_error(model.covariance(identity(), x, identity(), x)(0, 0), 0.0098388599020065978) < 1e-9);
-}
-
-TEST_CASE_METHOD(EverySolver, "results are in the caller's units", "[faults][F17]") {
-  const auto data = observe(10 * x, 100 * y).with_noise(column({100, 400, 900}));
-  const auto model =
-      GaussianProcess(SquaredExponential({.length_scale = 10, .variance = 1e4}), {.solver = solver}).fit(data);
-  check_posterior(model, 15, -95.564100015019257, 1088.4111772679452);
-  check_likelihood(model, -19.4565321465484);
-  CHECK(relative_error(model.predict(partial(0), 10 * query)(0), 7.1338294193836449) < 1e-9);
-  CHECK(relative_error(model.variance(partial(0), 10 * query)(0), 22.973876655665933) < 1e-9);
-  CHECK_ERROR(InvalidInput, "noise_variance", model.predictive_variance(query));
-}
-
-TEST_CASE_METHOD(EverySolver, "data without spread are valid", "[faults][F18]") {
-  const auto single = process(SquaredExponential()).fit(observe(column({0}), column({3})));
-  check_posterior(single, 1.5, 0.96431425948024672, 0.895644332116966);
-  check_likelihood(single, -5.3793592431857122);
-  const auto kriging = process(SquaredExponential(), noise, Trend::constant);
-  const double expected = kriging.fit(observe(x, column({3, 3, 3}))).variance(query)(0);
-  check_posterior(kriging.fit(observe(x, column({0.1, 0.1, 0.1}))), 1.5, 0.1, expected);
-  CHECK(relative_error(kriging.fit(observe(column({2}), column({3}))).predict(query)(0), 3) < 1e-15);
-}
-
-TEST_CASE_METHOD(SetA, "an iteration that has not converged is an error", "[faults][F23]") {
-  const Eigen::MatrixXd X = random_uniform(600, 5, 1);
-  const GaussianProcess estimator(Matern({.nu = 0.5}),
-                                  {.noise_variance = 1e-4, .solver = Solver::iterative, .max_iterations = 1});
-  CHECK_ERROR(NumericalError, "converge", estimator.fit(observe(X, random_normal(600, 1, 2))));
 }
 
 TEST_CASE_METHOD(EverySolver, "zero and tiny values are solved", "[faults][F24]") {
@@ -188,6 +102,8 @@ TEST_CASE_METHOD(EverySolver, "NaN and invalid parameters are refused", "[faults
   CHECK_ERROR(InvalidInput, "length", SquaredExponential({.length_scale = 0}));
   CHECK_ERROR(InvalidInput, "noise", process(SquaredExponential(), -0.01));
   CHECK_ERROR(InvalidInput, "noise_variance is not set", GaussianProcess(Matern()).fit(observe(x, y)));
+  const auto own_noise = GaussianProcess(Matern()).fit(observe(x, y).with_noise(noise));
+  CHECK_ERROR(InvalidInput, "noise_variance", own_noise.predictive_variance(query));
   CHECK_ERROR(InvalidInput, "gamma", SobolevRidge(Matern(), {.gamma = std::nan("")}));
   CHECK_ERROR(InvalidInput, "tolerance", SobolevRidge(Matern(), {.tolerance = 1e-30}));
   const auto borrowed = observe(x, y);
@@ -222,22 +138,6 @@ TEST_CASE_METHOD(EverySolver, "a model owns its data and kernel", "[faults][F34]
   check_posterior(model, 1.5, mean, variance);
 }
 
-TEST_CASE_METHOD(EverySolver, "answers do not depend on threads, batch or chance", "[faults][F35][threads]") {
-  const auto model = process(SquaredExponential()).fit(observe(x, y));
-  const Eigen::VectorXd Q = column({1.5, 1e15});
-  std::vector<Eigen::VectorXd> results(8, Eigen::VectorXd(5));
-  std::vector<std::thread> team;
-  team.reserve(results.size());
-  for (Eigen::VectorXd& result : results) {
-    team.emplace_back([&] { result << model.predict(Q), model.variance(Q), model.log_marginal_likelihood(); });
-  }
-  for (std::thread& thread : team) thread.join();
-  for (const Eigen::VectorXd& result : results) CHECK(result == results[0]);
-  CHECK(relative_error(results[0].head(4), column({mean, 0, variance, 1})) < 1e-9);
-  CHECK(model.sample(Q, 2, 7) == model.sample(Q, 2, 7));
-  CHECK(model.sample(Q, 2, 7) != model.sample(Q, 2, 8));
-}
-
 TEST_CASE_METHOD(SetA, "a million queries work in blocks, and too large a problem is refused", "[faults][F36]") {
   const auto model = GaussianProcess(SquaredExponential(), {.noise_variance = noise}).fit(observe(x, y));
   const Eigen::VectorXd ones = Eigen::VectorXd::Ones(1000000);
@@ -249,13 +149,6 @@ TEST_CASE_METHOD(SetA, "a million queries work in blocks, and too large a proble
               SobolevRidge(Matern(), {.gamma = 1, .solver = Solver::dense, .memory_limit = 4000000}).fit(data));
   CHECK(SobolevRidge(Matern(), {.gamma = 1, .memory_limit = 4000000}).fit(data).report().solver == Solver::iterative);
   CHECK_ERROR(ResourceError, "large", SobolevRidge(Matern(), {.gamma = 1, .memory_limit = 1000}).fit(data));
-}
-
-TEST_CASE_METHOD(EverySolver, "a fit can be cancelled", "[faults]") {
-  const auto halfway = [](const Progress& progress) { return progress.fraction < 0.5; };
-  const Eigen::MatrixXd X = random_uniform(500, 5, 1);
-  CHECK_ERROR(Cancelled, "cancelled",
-              SobolevRidge(Matern(), {.gamma = 1e-6, .solver = solver, .progress = halfway}).fit(observe(X, X.col(0))));
 }
 
 }  // namespace mercer::test::faults

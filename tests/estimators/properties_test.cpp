@@ -3,28 +3,12 @@
 #include <mercer/io.hpp>
 #include <sstream>
 
-#include "support/test.hpp"
+#include "support/estimators.hpp"
 
 namespace mercer::test::properties {
 
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
-
-enum class Method { dense, iterative, ridge, interpolator, nystrom, fitc, vfe, svgp, bounded, vecchia, compact };
-
-constexpr std::array methods = {Method::dense,   Method::iterative, Method::ridge,  Method::interpolator,
-                                Method::nystrom, Method::fitc,      Method::vfe,    Method::svgp,
-                                Method::bounded, Method::vecchia,   Method::compact};
-
-/// Gaussian noise that Svgp does not recognise, so that it takes its general path.
-struct HiddenGaussian {
-  double variance;
-
-  [[nodiscard]] Expectation expected(double y, double mean, double spread) const {
-    return gaussian_expectation(y, mean, spread, variance);
-  }
-  [[nodiscard]] double log_density(double y, double f) const { return expected(y, f, 0).value; }
-};
 
 constexpr Index n = 48;
 constexpr Index with_operator = 12;
@@ -41,8 +25,11 @@ template <class Scalar>
 struct Case {
   Method method;
   std::uint64_t seed;
-  int kernel_kind = static_cast<int>(Random(seed, 1).below(method == Method::compact ? 2 : 6));
-  int operator_kind = static_cast<int>(Random(seed, 2).below(4));
+  int kernel_kind = needs_features(method) ? 5
+                    : method == Method::stationary
+                        ? 6
+                        : static_cast<int>(Random(seed, 1).below(method == Method::compact ? 2 : 6));
+  int operator_kind = static_cast<int>(Random(seed, 2).below(method == Method::stationary ? 3 : 4));
   Trend trend = std::array{Trend::none, Trend::constant, Trend::linear}[Random(seed, 3).below(3)];
   MatrixXd X = on_lattice(n, seed);
   VectorXd y = random_normal(n, 1, seed);
@@ -72,6 +59,7 @@ struct Case {
     if (kernel_kind == 2) return matern;
     if (kernel_kind == 3) return Matern<Scalar>({2.8, 0.15 * length, variance});
     if (kernel_kind == 4) return matern + on_columns(RationalQuadratic<Scalar>({2, length, variance}), {1});
+    if (kernel_kind == 6) return SquaredExponential<Scalar>({0.4 * length, variance});
     const NeumannBox box(length * (offset - 0.25) * Eigen::Vector2d::Ones(),
                          length * (offset + 1.25) * Eigen::Vector2d::Ones());
     return SpectralKernel<Scalar>(box, SobolevDecay{2, 0.08 * length, variance / 30}, {.modes = 17});
@@ -104,39 +92,13 @@ struct Case {
   [[nodiscard]] Model<Scalar> fit() const { return fit(data(first_rows(n))); }
 
   [[nodiscard]] Model<Scalar> fit(const Observations<Scalar>& rows) const {
-    const AnyKernel<Scalar> k = kernel();
-    const double variance = noise * height * height;
-    const LowRankOptions low_rank{
-        .noise_variance = variance, .inducing_points = placed(on_lattice(20, 0)), .trend = trend};
-    switch (method) {
-      case Method::dense:
-      case Method::iterative:
-        return GaussianProcess(k, {variance, trend, method == Method::dense ? Solver::dense : Solver::iterative})
-            .fit(rows);
-      case Method::ridge:
-        return SobolevRidge(k,
-                            {.gamma = variance / static_cast<double>(std::max<Index>(rows.size(), 1)), .trend = trend})
-            .fit(rows);
-      case Method::interpolator:
-        return MinNormInterpolator(k, {.trend = trend}).fit(rows);
-      case Method::nystrom:
-        return Nystrom(k, low_rank).fit(rows);
-      case Method::fitc:
-        return Fitc(k, low_rank).fit(rows);
-      case Method::vfe:
-        return Vfe(k, low_rank).fit(rows);
-      case Method::svgp:
-        return Svgp(k, HiddenGaussian{variance},
-                    {.inducing_points = low_rank.inducing_points, .batch_size = 20, .trend = trend})
-            .fit(rows);
-      case Method::bounded:
-        return BoundedInterpolator(k, {.trend = trend}).fit(rows.with_noise(variance));
-      case Method::vecchia:  // one short of all, so that the sparse path runs
-        return Vecchia(k, {.noise_variance = variance, .neighbours = n - 2, .trend = trend}).fit(rows);
-      case Method::compact:
-        break;
-    }
-    return CompactGaussianProcess(k, {.noise_variance = variance, .trend = trend}).fit(rows);
+    const Recipe recipe{.method = method,
+                        .noise = noise * height * height,
+                        .trend = trend,
+                        .inducing_points = placed(on_lattice(20, 0)),
+                        .neighbours = n - 2,
+                        .batch_size = 20};
+    return recipe.fit(kernel(), rows);
   }
 
   /// Means, and deviations where there are any, in the units of the unit problem.
@@ -184,7 +146,8 @@ TEMPLATE_TEST_CASE("units, order and splitting change nothing, and fits are line
       save(model, file);
       CHECK(problem.answers(load<TestType>(file)) == answers);
 
-      const bool is_exact = method == Method::iterative || method == Method::bounded || method == Method::compact;
+      const bool is_exact = needs_features(method) ||
+                            among(method, {Method::iterative, Method::bounded, Method::compact, Method::stationary});
       Case<TestType> twin = problem;
       twin.method = method == Method::svgp ? Method::vfe : Method::dense;
       if (is_exact || method == Method::svgp) CHECK(relative_error(answers, twin.answers(twin.fit())) < tolerance);
@@ -238,11 +201,11 @@ TEST_CASE("95% intervals cover 95% of draws from the prior", "[properties]") {
 }
 
 TEST_CASE("each call works or is refused with its reason", "[properties]") {
-  const auto among = [](Method method, std::initializer_list<Method> listed) {
-    return std::find(listed.begin(), listed.end(), method) != listed.end();
-  };
   for (const Method method : methods) {
-    Case<double> problem{method, 1, /*kernel_kind=*/0};
+    Case<double> problem{method, 1};
+    const bool is_series = needs_features(method) || method == Method::stationary;
+    if (!is_series) problem.kernel_kind = 0;
+    if (is_series) problem.trend = Trend::constant;  // the only one that a spectral operator takes
     CAPTURE(method);
     const Model<double> model = problem.fit();
     const MatrixXd Q = random_uniform(3, 2, 1);
@@ -252,15 +215,16 @@ TEST_CASE("each call works or is refused with its reason", "[properties]") {
       CHECK(message.empty() != refused);
     };
     const bool is_general = among(method, {Method::svgp, Method::bounded});
-    const bool has_inducing = among(method, {Method::nystrom, Method::fitc, Method::vfe, Method::svgp});
+    const bool has_no_rows = is_general || is_series || has_inducing_points(method);
     expect("sample", method == Method::bounded, [&] { (void)model.sample(Q, 2, 0); });
     expect("covariance", method == Method::bounded, [&] { (void)model.covariance(Q); });
     expect("likelihood", method == Method::bounded, [&] { (void)model.log_marginal_likelihood(); });
-    expect("leave_one_out", is_general || has_inducing, [&] { (void)model.leave_one_out(); });
-    expect("refit", is_general || has_inducing, [&] { (void)model.refit(problem.y); });
+    expect("leave_one_out", has_no_rows, [&] { (void)model.leave_one_out(); });
+    expect("refit", has_no_rows, [&] { (void)model.refit(problem.y); });
     expect("update", is_general, [&] { (void)model.update(observe(Q, Q.col(0))); });
     expect("error_bound", among(method, {Method::svgp, Method::vecchia}), [&] { (void)model.error_bound(Q, 1e6, 1); });
-    expect("spectral operator", true, [&] { (void)problem.fit(observe(fractional_laplacian(0.5), Q, Q.col(0))); });
+    expect("spectral operator", !needs_features(method),
+           [&] { (void)problem.fit(observe(fractional_laplacian(0.5), Q, Q.col(0))); });
     expect("no rows", true, [&] { (void)problem.fit({}); });
     expect("wrong dimension", true, [&] { (void)model.predict(Q.transpose()); });
     expect("infinite query", true, [&] { (void)model.predict(Q / 0.0); });

@@ -1,10 +1,11 @@
 // Vecchia against the dense fit: equal with all neighbours, and close with few.
+#include <mercer/linalg/draw_normal.hpp>
 #include <mercer/sparse.hpp>
 #include <numbers>
 #include <thread>
 
 #include "support/data.hpp"
-#include "support/test.hpp"
+#include "support/estimators.hpp"
 
 namespace mercer::test::vecchia {
 
@@ -14,13 +15,6 @@ using Eigen::VectorXd;
 VectorXd wave(const MatrixXd& X) { return (4 * X.array()).sin().rowwise().sum(); }
 
 VectorXd noisy_wave(const MatrixXd& X) { return wave(X) + 0.1 * random_normal(X.rows(), 1, 9); }
-
-/// The sparse factors, even with all neighbours, where Vecchia::fit would take the dense one.
-template <class E>
-Model<double> by_sparse_factors(const E& estimator, const Observations<double>& data) {
-  return model_of(estimator.plan(), data.dimension(),
-                  fit_vecchia(pose(estimator.plan(), data), estimator.options().neighbours), Clock::now());
-}
 
 /// Values, exact values, repeats of both, slopes, and a variable coefficient with a noise for each row.
 Observations<double> mixed_data() {
@@ -122,6 +116,29 @@ TEST_CASE("Vecchia is as good as the exact posterior inside a wide gap, and outs
   CHECK(worst_ratio(model.variance(Q.topRows(40)), variance.head(40)) < 0.04);
   CHECK(std::abs(model.log_marginal_likelihood() - dense.log_marginal_likelihood()) < 0.005 * X.rows());
   CHECK(model.predict(Q.row(33))(0) == model.predict(Q)(33));
+}
+
+TEST_CASE("easy queries do not cost hard ones their share of Vecchia's draws", "[sparse][F35]") {
+  // With so much noise, a variance among the data depends on hundreds of them. One far away needs no draws.
+  const MatrixXd X = random_uniform(600, 1, 1);
+  const Model<double> model = Vecchia(Matern({.nu = 0.5, .length_scale = 300}), {.noise_variance = 1, .neighbours = 6})
+                                  .fit(observe(X, wave(X)));
+  MatrixXd Q = MatrixXd::Constant(30000, 1, 1e5);
+  Q.topRows(8) = random_uniform(8, 1, 2);
+  const Model<double> dense = GaussianProcess(model.kernel(), {.noise_variance = 1}).fit(observe(X, wave(X)));
+  CHECK(worst_ratio(model.variance(Q).head(8), dense.variance(Q.topRows(8))) < 1e-3);  // Markov, so a solve is exact
+}
+
+TEST_CASE("where Vecchia approximates poorly, its variances say so", "[sparse]") {
+  const Index d = GENERATE(2, 8);
+  const SquaredExponential kernel({.length_scale = d == 2 ? 0.15 : 1.6});
+  const MatrixXd P = random_uniform(700, d, 1);
+  const VectorXd f = linalg::draw_normal<double>(kernel(P, P), 1, 2);
+  const auto data = observe(P.topRows(500), f.head(500) + 0.003 * random_normal(500, 1, 3));
+  const Model<double> model = Vecchia(kernel, {.noise_variance = 9e-6}).fit(data);
+  const Eigen::ArrayXd squares = (model.predict(P.bottomRows(200)) - f.tail(200)).cwiseAbs2();
+  // Four standard errors, if only half of the queries were independent.
+  CHECK(std::abs((squares / model.variance(P.bottomRows(200)).array()).mean() - 1) < 4 * std::sqrt(2.0 / 100));
 }
 
 TEST_CASE("Vecchia's draws have its covariance", "[sparse]") {

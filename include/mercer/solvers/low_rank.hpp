@@ -3,10 +3,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mercer/core/indices.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/kernels/features/inducing_features.hpp>
+#include <mercer/operators/duplicates.hpp>
 #include <mercer/solvers/weight_space/posterior.hpp>
 #include <utility>
+#include <vector>
 
 namespace mercer {
 
@@ -47,6 +50,24 @@ template <class Scalar>
   return inducing_features<Scalar>(kernel, U);
 }
 MERCER_PRECOMPILE(given_inducing_points);
+
+/// The data less the exact rows that repeat an earlier one. FITC's diagonal would take them for independent.
+template <class Scalar>
+[[nodiscard]] Observations<Scalar> without_repeats(const Problem<Scalar>& problem) {
+  const Rows<Scalar> rows = problem.data.rows();
+  const std::vector<Duplicate> repeats = find_duplicates(rows, problem.data.noise(problem.noise.value_or(0)));
+  if (repeats.empty()) return problem.data;
+  const Vector<Scalar> y = problem.data.values();
+  const Vector<Scalar> unit = gram_diagonal(*problem.kernel, rows).cwiseSqrt();
+  const double scale = (unit.array() > 0).select(y.array().abs() / unit.array(), 0).maxCoeff();
+  require_consistent(problem.settings.call, repeats, y,
+                     [&](Index row) { return exact_row_tolerance<Scalar> * scale * unit(row); });
+  Indices kept = index_range(y.size());
+  for (const Duplicate& repeat : repeats) kept[repeat.row] = -1;
+  std::erase(kept, -1);
+  return problem.data.select(kept);
+}
+MERCER_PRECOMPILE(without_repeats);
 
 inline void require_inducing_dimension(std::string_view call, Index inducing, Index data) {
   if (inducing == data) return;

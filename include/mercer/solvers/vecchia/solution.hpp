@@ -21,6 +21,26 @@ struct VecchiaState {
   Eigen::MatrixXd field = {};  ///< One row: the posterior mean of each latent variable, less the trend.
 };
 
+namespace detail {
+
+/// A row that follows from its neighbours to within rounding must have the value that they give it. Otherwise the floor
+/// on its variance would pass for noise. `allowed` is in prior deviations.
+template <class Scalar>
+void require_unresolved_rows_met(const VecchiaSystem<Scalar>& system, const Eigen::MatrixXd& y, double allowed) {
+  if (system.unresolved == 0) return;
+  const Eigen::MatrixXd white = linalg::whitened(system.observed_factor, y);
+  for (Index i = 0; i < y.cols(); ++i) {
+    const Index row = system.observed.order[i];
+    const double share = std::sqrt(system.observed_factor.variances(i)) / system.deviation(row);
+    if (share * share > 2 * vecchia_rounding<Scalar> || std::abs(white(i)) * share <= allowed) continue;
+    throw NumericalError(system.settings.call, ": the system's condition is too poor: row ", row, " follows from its ",
+                         "neighbours to within rounding, but its value does not. Allow for noise, or use a rougher ",
+                         "kernel or a shorter length scale.");
+  }
+}
+
+}  // namespace detail
+
 /// Solves for `data`, whose rows are the system's and whose pooled noise is `noise`.
 template <class Scalar>
 [[nodiscard]] VecchiaState<Scalar> vecchia_state(std::shared_ptr<const VecchiaSystem<Scalar>> pointer,
@@ -58,6 +78,7 @@ template <class Scalar>
   }
 
   const Eigen::MatrixXd y = system.in_order(residual);
+  detail::require_unresolved_rows_met(system, y, slack / std::sqrt(exact_row_tolerance<Scalar>));
   const linalg::PcgResult<double> solved = solve_vecchia(system, y, system.settings.tolerance, progress);
   Eigen::MatrixXd field = system.field(solved.X);
   solution.weights = Vector<Scalar>::Zero(values.size());

@@ -123,15 +123,26 @@ class DrawnVariances {
     return result;
   }
 
-  /// The mean over the queries of the squared relative standard error, times the number of draws.
-  [[nodiscard]] double spread() const {
-    double sum = 0;
+  /// For each query the squared relative standard error, times the number of draws. It is at most 2.
+  [[nodiscard]] Eigen::ArrayXd spreads() const {
+    Eigen::ArrayXd result = Eigen::ArrayXd::Zero(queries_.size());
     for (Index i = 0; i < queries_.size(); ++i) {
       const Eigen::Array2d parts = squares_.row(i) / static_cast<double>(draws_);
       if (parts.minCoeff() == 0) continue;
-      sum += 2 * std::pow(parts(0) / (queries_.variances(i) + parts(0)) * parts(1) / std::hypot(parts(0), parts(1)), 2);
+      result(i) =
+          2 * std::pow(parts(0) / (queries_.variances(i) + parts(0)) * parts(1) / std::hypot(parts(0), parts(1)), 2);
     }
-    return sum / static_cast<double>(queries_.size());
+    return result;
+  }
+
+  /// The queries whose relative standard error would exceed 1/16 after `total` draws, or after those made so far.
+  [[nodiscard]] Indices doubtful(Index total = 0) const {
+    const Eigen::ArrayXd all = spreads();
+    Indices found;
+    for (Index i = 0; i < all.size(); ++i) {
+      if (256 * all(i) > static_cast<double>(std::max(total, draws_))) found.push_back(i);
+    }
+    return found;
   }
 
  private:
@@ -145,7 +156,8 @@ class DrawnVariances {
 }  // namespace detail
 
 /// By a solve for each query or, if that takes fewer solves, from draws: as many as bring the typical relative standard
-/// error to 3%, and on a small system, where they are cheap, to 0.5%. `subsets` searches the observations.
+/// error to 3%, and on a small system, where they are cheap, to 0.5%. A query that this leaves in doubt gets its
+/// own solve, however easy the others are. `subsets` searches the observations.
 template <class Scalar>
 [[nodiscard]] Eigen::VectorXd vecchia_variances(const VecchiaSystem<Scalar>& system,
                                                 const PlacedQueries<Scalar>& queries,
@@ -158,12 +170,20 @@ template <class Scalar>
   detail::DrawnVariances<Scalar> drawn(system, queries.on_nodes,
                                        subsets.regress(system, queries.rows, Leftover::clamped));
   drawn.draw(first_draws);
-  const double spread = drawn.spread();
-  const double needed =
-      std::max(std::min(spread / std::pow(0.03, 2), most_draws), std::min(spread / std::pow(0.005, 2), cheap));
-  if (static_cast<double>(count) <= 2 * needed) return detail::solved_variances(system, queries.on_nodes);
-  drawn.draw(static_cast<Index>(needed));
-  return drawn.variances();
+  const double spread = drawn.spreads().mean();
+  auto needed = static_cast<Index>(std::max({double{first_draws}, std::min(spread / std::pow(0.03, 2), most_draws),
+                                             std::min(spread / std::pow(0.005, 2), cheap)}));
+  while (std::ssize(drawn.doubtful(needed)) > first_draws + needed / 4) needed += first_draws;
+  if (count <= 2 * needed) return detail::solved_variances(system, queries.on_nodes);
+  drawn.draw(needed);
+  Eigen::VectorXd variances = drawn.variances();
+  const Indices doubtful = drawn.doubtful();
+  const linalg::Conditionals& all = queries.on_nodes;
+  const linalg::Conditionals chosen{all.parents(Eigen::indexing::all, doubtful),
+                                    all.weights(Eigen::indexing::all, doubtful),
+                                    gather_rows<double>(all.variances, doubtful)};
+  scatter_rows<double>(detail::solved_variances(system, chosen), doubtful, variances);
+  return variances;
 }
 MERCER_PRECOMPILE(vecchia_variances);
 
