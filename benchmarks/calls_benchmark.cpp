@@ -1,6 +1,7 @@
 // Every call of a model, for each kind of estimator, over sizes, dimensions, scalars and layouts of the points.
 #include <benchmark/benchmark.h>
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <mercer/mercer.hpp>
@@ -50,9 +51,9 @@ class Case {
   Vector<Scalar> y_;
 };
 
-/// Registers NAME/CALL for each call. `most_variances` keeps a run short where each variance costs a solve.
+/// Registers NAME/CALL for each call.
 template <class Estimator>
-void add(const std::string& kind, const Shape& shape, const Estimator& estimator, Index most_variances = 1000) {
+void add(const std::string& kind, const Shape& shape, const Estimator& estimator) {
   using Scalar = typename Estimator::Scalar;
   using Call = std::function<void(Model<Scalar>&, const View<Scalar>&)>;
   const std::array<const char*, 3> layouts = {"", "/row_major", "/clustered"};
@@ -79,10 +80,11 @@ void add(const std::string& kind, const Shape& shape, const Estimator& estimator
   for (const Index count : {1, shape.rows <= 1000 || kind == "spectral" ? 1'000'000 : 100'000}) {
     add_call("predict", count, [](auto& model, const auto& Q) { benchmark::DoNotOptimize(model.predict(Q)); });
   }
-  for (const Index count : {Index{1}, most_variances}) {
-    add_call("variance", count, [](auto& model, const auto& Q) { benchmark::DoNotOptimize(model.variance(Q)); });
+  for (const Index count : {1, 1000}) {
+    add_call("predictive_variance", count,
+             [](auto& model, const auto& Q) { benchmark::DoNotOptimize(model.predictive_variance(Q)); });
   }
-  for (const Index count : {100, 20'000}) {
+  for (const Index count : {100, 3000}) {
     add_call("10_samples", count, [](auto& model, const auto& Q) { benchmark::DoNotOptimize(model.sample(Q, 10, 0)); });
   }
   if (kind == "vecchia") return;

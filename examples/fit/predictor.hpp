@@ -44,12 +44,18 @@ struct Predictor {
     if (schema.log_target && !is_same_operator(formula, "f")) {
       throw InvalidInput("--predict: the model is of a logarithm, so it cannot give ", shown(formula), ".");
     }
-    return latent(request, operator_from(formula, schema, table), schema.points(table.values));
+    return latent(request, operator_from(formula, schema, table), schema.points(table.values),
+                  !request.latent && is_same_operator(formula, schema.observed));
   }
 
-  [[nodiscard]] Forecast latent(const Request& request, const Operator& op, const Eigen::MatrixXd& Q) const {
+  /// If noise `will_be_added`, Vecchia estimates the variance only as finely as the sum needs, which is far quicker.
+  [[nodiscard]] Forecast latent(const Request& request, const Operator& op, const Eigen::MatrixXd& Q,
+                                bool will_be_added = false) const {
     Forecast result{.centre = model.predict(op, Q), .is_log = schema.log_target};
-    if (!needs_draws(Q.rows(), request.draws)) {
+    const ModelState<double>& state = model.state();
+    if (will_be_added && state.estimator == "Vecchia" && state.has_noise && !state.solution().has_own_noise) {
+      result.variance = model.predictive_variance(op, Q).array() - state.solution().noise;
+    } else if (!needs_draws(Q.rows(), request.draws)) {
       result.variance = model.variance(op, Q);
     } else {
       const Eigen::MatrixXd draws = model.sample(op, Q, request.draws, request.seed);

@@ -141,6 +141,20 @@ TEST_CASE("where Vecchia approximates poorly, its variances say so", "[sparse]")
   CHECK(std::abs((squares / model.variance(P.bottomRows(200)).array()).mean() - 1) < 4 * std::sqrt(2.0 / 100));
 }
 
+TEST_CASE("on many rows, Vecchia's predictive variances are accurate beside the noise", "[sparse][F16]") {
+  // For evenly spaced rows of a Markov process, the Kalman smoother's steady state is known.
+  constexpr Index n = 32'000;
+  constexpr double noise = 0.2;
+  const VectorXd x = VectorXd::LinSpaced(n, 0, n - 1);
+  const Vecchia vecchia(Matern({.nu = 0.5, .length_scale = 10}), {.noise_variance = noise, .neighbours = 3});
+  const double rho = std::exp(-0.1);
+  const double diagonal = (1 + rho * rho) / (1 - rho * rho) + 1 / noise;  // of the posterior's tridiagonal precision
+  const double expected = noise + 1 / std::sqrt(diagonal * diagonal - std::pow(2 * rho / (1 - rho * rho), 2));
+  const VectorXd found = vecchia.fit(observe(x, VectorXd::Zero(n))).predictive_variance(x.segment(1000, 2000));
+  CHECK(relative_error(found.mean(), expected) < 0.03);
+  CHECK(relative_error(found, VectorXd::Constant(2000, expected)) < 4.0 / 16);  // four of the largest standard errors
+}
+
 TEST_CASE("Vecchia's draws have its covariance", "[sparse]") {
   const MatrixXd X = around_gap(100, false);
   MatrixXd Q = 0.3 * around_gap(2000, true).array() + 0.4;

@@ -70,7 +70,7 @@ struct ModelState {
 
   [[nodiscard]] Vector<Scalar> variance(const Functionals<Scalar>& queries, double added) const {
     if (queries.size() == 0) return {};
-    Vector<Scalar> result = posterior->variance(queries).array() + static_cast<Scalar>(added);
+    Vector<Scalar> result = posterior->variance_beside(queries, added).array() + static_cast<Scalar>(added);
     result *= amplitude();
     return finite("variance", std::move(result));
   }

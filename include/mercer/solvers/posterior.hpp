@@ -76,6 +76,11 @@ class Posterior {
   /// The variance of each query, passed through clamp_variances.
   [[nodiscard]] virtual Vector<Scalar> variance(const Functionals<Scalar>& queries) const = 0;
 
+  /// The same for a caller who will add `noise`. An estimate then need only be accurate beside the sum.
+  [[nodiscard]] virtual Vector<Scalar> variance_beside(const Functionals<Scalar>& queries, double /*noise*/) const {
+    return variance(queries);
+  }
+
   /// cov(a_i, b_i) for each i.
   [[nodiscard]] virtual Vector<Scalar> paired_covariance(const Functionals<Scalar>& a,
                                                          const Functionals<Scalar>& b) const = 0;

@@ -48,6 +48,10 @@ class VecchiaPosterior final : public Posterior<Scalar> {
   }
 
   [[nodiscard]] Vector<Scalar> variance(const Functionals<Scalar>& queries) const override {
+    return variance_beside(queries, 0);
+  }
+
+  [[nodiscard]] Vector<Scalar> variance_beside(const Functionals<Scalar>& queries, double noise) const override {
     const Index m = system().neighbours;
     const auto& subsets = *subsets_.get([&] {
       return std::make_unique<ParentSearch<Scalar>>(system().observed, m - m / 3, coarse_neighbours(), true);
@@ -56,7 +60,8 @@ class VecchiaPosterior final : public Posterior<Scalar> {
     const Index batch = std::max<Index>(32768, system().latent.size());
     return by_batches(queries.size(), batch, [&](Index start, Index size) -> Eigen::VectorXd {
       const PlacedQueries<Scalar> own = placed(queries.segment(start, size), Leftover::clamped);
-      return vecchia_variances(system(), own, subsets) + own.trend_errors(system()).colwise().squaredNorm().transpose();
+      return vecchia_variances(system(), own, subsets, noise) +
+             own.trend_errors(system()).colwise().squaredNorm().transpose();
     });
   }
 

@@ -90,8 +90,10 @@ Simulation simulate(const VecchiaSystem<Scalar>& system, Index count, Random& ra
 template <class Scalar>
 class DrawnVariances {
  public:
-  DrawnVariances(const VecchiaSystem<Scalar>& system, const linalg::Conditionals& queries, linalg::Conditionals subset)
-      : system_(system), queries_(queries), subset_(std::move(subset)) {}
+  /// Errors count relative to the variance plus `noise`.
+  DrawnVariances(const VecchiaSystem<Scalar>& system, const linalg::Conditionals& queries, linalg::Conditionals subset,
+                 double noise)
+      : system_(system), queries_(queries), subset_(std::move(subset)), noise_(noise) {}
 
   /// Draws until there are at least `total`.
   void draw(Index total) {
@@ -129,8 +131,9 @@ class DrawnVariances {
     for (Index i = 0; i < queries_.size(); ++i) {
       const Eigen::Array2d parts = squares_.row(i) / static_cast<double>(draws_);
       if (parts.minCoeff() == 0) continue;
-      result(i) =
-          2 * std::pow(parts(0) / (queries_.variances(i) + parts(0)) * parts(1) / std::hypot(parts(0), parts(1)), 2);
+      result(i) = 2 * std::pow(parts(0) / (noise_ + queries_.variances(i) + parts(0)) * parts(1) /
+                                   std::hypot(parts(0), parts(1)),
+                               2);
     }
     return result;
   }
@@ -149,6 +152,7 @@ class DrawnVariances {
   const VecchiaSystem<Scalar>& system_;
   const linalg::Conditionals& queries_;
   linalg::Conditionals subset_;
+  double noise_;
   Eigen::ArrayX2d squares_ = Eigen::ArrayX2d::Zero(queries_.size(), 2);  // of the error, and of the difference
   Index draws_ = 0;
 };
@@ -157,18 +161,20 @@ class DrawnVariances {
 
 /// By a solve for each query or, if that takes fewer solves, from draws: as many as bring the typical relative standard
 /// error to 3%, and on a small system, where they are cheap, to 0.5%. A query that this leaves in doubt gets its
-/// own solve, however easy the others are. `subsets` searches the observations.
+/// own solve, however easy the others are. On a large system errors are relative to the variance plus `noise`.
+/// `subsets` searches the observations.
 template <class Scalar>
 [[nodiscard]] Eigen::VectorXd vecchia_variances(const VecchiaSystem<Scalar>& system,
                                                 const PlacedQueries<Scalar>& queries,
-                                                const ParentSearch<Scalar>& subsets) {
+                                                const ParentSearch<Scalar>& subsets, double noise) {
   constexpr Index first_draws = 32;
   constexpr double most_draws = 512;
   const Index count = queries.rows.size();
   const double cheap = 1e6 / static_cast<double>(system.latent.size());  // solves in about half a second
   if (count <= 2 * first_draws) return detail::solved_variances(system, queries.on_nodes);
   detail::DrawnVariances<Scalar> drawn(system, queries.on_nodes,
-                                       subsets.regress(system, queries.rows, Leftover::clamped));
+                                       subsets.regress(system, queries.rows, Leftover::clamped),
+                                       cheap < first_draws ? noise : 0);
   drawn.draw(first_draws);
   const double spread = drawn.spreads().mean();
   auto needed = static_cast<Index>(std::max({double{first_draws}, std::min(spread / std::pow(0.03, 2), most_draws),
