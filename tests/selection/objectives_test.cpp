@@ -142,7 +142,8 @@ void check_low_rank(const Make& make) {
   const AnyKernel<double> kernel = Matern({.nu = 2.5, .length_scale = {0.5, 0.9}, .variance = 1.3});
   const Eigen::MatrixXd U = random_uniform(7, 2, 8);
   const Threads threads(2);
-  const Observations<double> mixed = noisy_values(800, 2) + noisy_values(9, 2, 2, partial(0)).with_noise(0.3);
+  // Enough rows for the gradient to start threads.
+  const Observations<double> mixed = noisy_values(2800, 2) + noisy_values(9, 2, 2, partial(0)).with_noise(0.3);
   for (const auto& given : {std::pair(noisy_values(5, 2), Trend::none), std::pair(mixed, Trend::linear)}) {
     const Observations<double>& data = given.first;
     const auto estimator = [&](const AnyKernel<double>& k, double noise, const Eigen::MatrixXd& points) {
