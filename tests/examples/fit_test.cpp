@@ -234,7 +234,7 @@ TEST_CASE("fit's scores are those of their definitions", "[fit]") {
 
 TEST_CASE("fit chooses by size and dimension", "[fit]") {
   const auto estimator = [](Shape shape) {
-    Method method;
+    examples::fit::Method method;
     choose_estimator({}, shape, method);
     return method.estimator;
   };
