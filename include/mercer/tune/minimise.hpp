@@ -24,11 +24,13 @@ struct Sounding {
 /// Its variables are scaled so that the curvature is about 1, and it starts from 0.
 struct Landscape {
   std::function<std::optional<Sounding>(const Eigen::VectorXd&)> function = {};  ///< Unset where it fails.
+  std::function<void()> keep = {};  ///< Called when the latest point is the best so far.
   Sounding origin = {};
   Eigen::VectorXd lower = {};
   Eigen::VectorXd upper = {};
   double safe_step = 1;  ///< The longest first step.
   double tolerance = 0;  ///< A gain that is not worth having.
+  double rounding = 0;   ///< A difference of heights that may be only rounding.
   Index max_evaluations = 0;
 };
 
@@ -74,7 +76,8 @@ class Descent {
     const Sounding here = x == x_ ? best_ : sound(x);
     if (slope() <= std::sqrt(landscape_.tolerance) / 4) throw Stop{Outcome::converged};
     if (idle_++ >= patience) throw Stop{Outcome::precision_limit};
-    if (heights_.size() > window && heights_.end()[-1 - window] - height() < noise()) {
+    // The first steps of a run are short for want of curvature, so their small gains say nothing.
+    if (heights_.size() > std::size_t{2} * window && heights_.end()[-1 - window] - height() < noise()) {
       throw Stop{is_level() ? Outcome::converged : Outcome::precision_limit};
     }
     if (evaluations_ >= landscape_.max_evaluations) throw Stop{Outcome::evaluation_limit};
@@ -103,7 +106,7 @@ class Descent {
     if (!x.allFinite()) throw Stop{Outcome::precision_limit};
     ++evaluations_;
     evaluating_ = true;
-    const std::optional<Sounding> found = landscape_.function(x);
+    std::optional<Sounding> found = landscape_.function(x);
     evaluating_ = false;
     if (!found) {
       // A steep wall, from which the line search backs away.
@@ -111,7 +114,13 @@ class Descent {
       const double rise = std::abs(best_.gradient.dot(step)) + noise();
       return {{height() + rise}, 3 * rise / step.squaredNorm() * step};
     }
+    // Near a minimum the slopes keep their digits after the heights have lost theirs, as they soon do in float.
+    const double by_slopes = (found->gradient + best_.gradient).dot(x - x_) / 2;
+    if (std::max(std::abs(by_slopes), std::abs(found->height.value - height())) < landscape_.rounding) {
+      found->height.value = height() + by_slopes;
+    }
     if (found->height.value < height()) {
+      landscape_.keep();
       x_ = x;
       best_ = *found;
       heights_.push_back(height());
@@ -130,7 +139,7 @@ class Descent {
   bool evaluating_ = false;
 };
 
-/// The caller learns the minimum from the calls of its function. A run that stalls is restarted while that gains.
+/// The caller learns the minimum from the calls of `keep`. A run that stalls is restarted while that gains.
 template <class Real>
 [[nodiscard]] Outcome minimise(const Landscape& landscape) {
   if (landscape.lower.size() == 0) return Outcome::converged;

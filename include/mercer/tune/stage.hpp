@@ -71,18 +71,23 @@ class Stage {
     };
     Candidate<Scalar> best = start;
     Eigen::VectorXd best_x = Eigen::VectorXd::Zero(map.lower().size());
+    Candidate<Scalar> latest;
+    Eigen::VectorXd latest_x;
     const auto function = [&](const Eigen::VectorXd& x) -> std::optional<Sounding> {
-      const std::optional<Candidate<Scalar>> found = evaluate(map.values(x), map.points(x));
+      std::optional<Candidate<Scalar>> found = evaluate(map.values(x), map.points(x));
       if (!found) return std::nullopt;
-      if (found->score() < best.score()) {
-        best = *found;
-        best_x = x;
-      }
-      return sounding(x, found->evaluation);
+      latest = *std::move(found);
+      latest_x = x;
+      return sounding(x, latest.evaluation);
+    };
+    const auto keep = [&] {
+      best = latest;
+      best_x = latest_x;
     };
     const Sounding origin = sounding(best_x, start.evaluation);
-    const Outcome outcome = minimise<double>({function, origin, map.lower(), map.upper(),
-                                              map.safe_step(origin.gradient), tolerance * rows(), max_evaluations});
+    const Outcome outcome =
+        minimise<double>({function, keep, origin, map.lower(), map.upper(), map.safe_step(origin.gradient),
+                          tolerance * rows(), 100 * machine_epsilon<Scalar> * rows(), max_evaluations});
     best.outcome = outcome;
     best.at_bounds = map.at_bounds(best_x);
     return best;
