@@ -8,8 +8,18 @@ namespace mercer::test::sums {
 
 using Eigen::MatrixXd;
 
+/// While it lives, work is cut for every thread but done by one. A real team of 128 is slow, and libomp leaks for it.
+struct WithoutTeams {
+#ifdef _OPENMP
+  int levels = omp_get_max_active_levels();
+  WithoutTeams() { omp_set_max_active_levels(0); }
+  ~WithoutTeams() { omp_set_max_active_levels(levels); }
+#endif
+};
+
 TEST_CASE("a streaming QR may have more threads than rows", "[weights]") {
   const Threads threads(GENERATE(1, 2, 128));
+  [[maybe_unused]] const WithoutTeams serial;
   const RandomFourierFeatures kernel({.count = 110, .variance = 55});  // so that every eigenvalue is 1
   const MatrixXd X = random_normal(120, 2, 1);
   MatrixXd rows(120, 111);
