@@ -23,6 +23,14 @@ inline void prefetch([[maybe_unused]] const void* address) {
 #endif
 }
 
+/// Writes the block a point at a time.
+template <int Width>
+void as_records(const PointBlock& block, double* records) {
+  for (Index i = 0; i < point_block; ++i) {
+    for (int j = 0; j < Width; ++j) records[i * Width + j] = block(i, j);
+  }
+}
+
 /// Records of `Width` numbers, waiting until their bucket is full.
 template <int Width>
 class Buckets {
@@ -42,10 +50,8 @@ class Buckets {
   /// fills.
   template <class Empty>
   void add(const PointBlock& block, const Keys& keys, Index count, const Empty& empty) {
-    std::array<std::array<double, Width>, point_block> rows;
-    for (Index i = 0; i < point_block; ++i) {
-      for (int j = 0; j < Width; ++j) rows[i][j] = block(i, j);
-    }
+    std::array<double, std::size_t{Width} * point_block> rows;
+    as_records<Width>(block, rows.data());
     double* const records = records_.data();
     int* const filled = filled_.data();
     const Index capacity = capacity_;
@@ -54,7 +60,7 @@ class Buckets {
       const Index bucket = keys(i);
       const Index place = filled[bucket]++;
       double* const to = records + bucket * stride + place * Width;
-      std::memcpy(to, rows[i].data(), sizeof(rows[i]));
+      std::memcpy(to, &rows[i * Width], Width * sizeof(double));
       prefetch(to + line);
 
       if (place + 1 == capacity) empty(records + bucket * stride, std::exchange(filled[bucket], 0));

@@ -50,13 +50,18 @@ class StripSpreader final : public Spreader {
     const Index waiting = std::min({bytes / record / 8, points, std::max<Index>(points / (D == 3 ? 2 : 8), 65536)});
     const Index room = std::min<Index>(waiting / buckets, 4096);
     sorted_ = D > 1 && room >= point_group;
-    buckets_ = sorted_ ? Buckets<record>(buckets, room - room % point_group) : Buckets<record>(1, point_block);
+    if (sorted_) buckets_ = Buckets<record>(buckets, room - room % point_group);
     strip_.assign(2 * strip_rows_, Lane::Zero());
   }
 
   void add(const PointBlock& block, Index count) override {
-    Eigen::Array<double, point_block, 1> keys = block.col(0).floor() * (sorted_ ? 1 : 0);
-    for (int axis = 1; axis < D && sorted_; ++axis) {
+    if (!sorted_) {
+      std::array<double, (point_block + 8 * point_group) * record> records;  // with room to prefetch
+      as_records<record>(block, records.data());
+      return empty(records.data(), count);
+    }
+    Eigen::Array<double, point_block, 1> keys = block.col(0).floor();
+    for (int axis = 1; axis < D; ++axis) {
       if (block_cells_[axis] > plan_.window(axis).cells()) continue;
       const double inverse = 1 / static_cast<double>(block_cells_[axis]);
       keys += ((block.col(axis).floor() + 0.5) * inverse).floor() * static_cast<double>(bucket_strides_[axis]);
