@@ -56,6 +56,11 @@ TEST_CASE("draws from an implicit covariance have it, by each route", "[linalg][
   CHECK((widest == 150) == (route == Route::stored));
 }
 
+TEST_CASE("the memory for draws counts the rows of the data", "[linalg][F36]") {
+  CHECK_NOTHROW(linalg::require_affordable_draws<double>(10, 1000));
+  CHECK_ERROR(ResourceError, "fewer draws", linalg::require_affordable_draws<double>(10, 1000, Index{1} << 40));
+}
+
 TEST_CASE("the polynomial root meets its error", "[linalg]") {
   const double error = GENERATE(0.3, 1e-2, 1e-5);
   const Eigen::ArrayXd x = Eigen::ArrayXd::LinSpaced(2000, 0, 1).square();

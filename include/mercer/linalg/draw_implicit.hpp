@@ -32,14 +32,15 @@ struct ImplicitCovariance {
 };
 
 /// Throws ResourceError if `count` draws at so many points would take hours of products, or too much memory.
+/// `data_rows` are drawn along with the points.
 template <class Scalar>
-void require_affordable_draws(Index points, Index count) {
+void require_affordable_draws(Index points, Index count, Index data_rows = 0) {
   constexpr Index most = 500000;
   if (points > most) {
     throw ResourceError("sample: the problem is too large: joint draws at ", points, " points would take hours. ",
                         "Ask for at most ", most, ", or fit with Vecchia or a SpectralKernel.");
   }
-  require_memory("sample", "the iteration for the draws", 8 * matrix_bytes<Scalar>(points, count), 0,
+  require_memory("sample", "the iteration for the draws", 8 * matrix_bytes<Scalar>(data_rows + points, count), 0,
                  "Ask for fewer draws.");
 }
 

@@ -19,7 +19,7 @@ template <class Scalar>
   const GramSystem<Scalar>& system = inverse.system();
   const KernelNode<Scalar>& kernel = *system.kernel;
   const Index n = system.contrasts.size();
-  linalg::require_affordable_draws<Scalar>(queries.size(), count);
+  linalg::require_affordable_draws<Scalar>(queries.size(), count, n);
   const Contrasts<Scalar> asked = system.contrasts_of(queries);
   const double prior = (gram_diagonal(kernel, asked.rows) - paired_correction(asked, asked)).maxCoeff();
   if (!(prior > 0)) return Matrix<Scalar>::Zero(queries.size(), count);
