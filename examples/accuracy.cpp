@@ -119,6 +119,20 @@ void solvers() {
                            CompactGaussianProcess(compact, {.noise_variance = Reference::noise}));
 }
 
+/// Against all the eigenvalues of the Gram matrix, in double.
+void spectra() {
+  constexpr Index count = 2500;
+  constexpr Index rank = 128;
+  std::printf("\n| kernel | dimensions | worst relative error |\n|---|---|---|\n");
+  for (const auto& [nu, dimension] : {std::pair(0.5, 2), {1.5, 5}, {0.5, 10}, {0.5, 30}}) {
+    const Matern kernel({.nu = nu});
+    const MatrixXd X = random_uniform(count, dimension, 1);
+    const VectorXd exact = linalg::symmetric_eigen<double>(kernel(X, X) / count, false).values.tail(rank).reverse();
+    const VectorXd ratios = empirical_spectrum(kernel, X, {.rank = rank}).eigenvalues().cwiseQuotient(exact);
+    std::printf("| Matérn %g | %d | %.0e |\n", nu, dimension, relative_error(ratios, VectorXd::Ones(rank)));
+  }
+}
+
 }  // namespace mercer::examples::accuracy
 
 int main(int argc, char** argv) {
@@ -127,5 +141,6 @@ int main(int argc, char** argv) {
     accuracy::functions();
     accuracy::transforms();
     accuracy::solvers();
+    accuracy::spectra();
   });
 }

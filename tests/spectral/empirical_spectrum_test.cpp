@@ -6,6 +6,7 @@
 #include <mercer/kernels/feature_map.hpp>
 #include <mercer/kernels/matern.hpp>
 #include <mercer/kernels/network.hpp>
+#include <mercer/kernels/squared_exponential.hpp>
 #include <mercer/risk.hpp>
 #include <mercer/spectral/empirical_spectrum.hpp>
 #include <numbers>
@@ -110,6 +111,30 @@ TEST_CASE("eigenvalues are Rayleigh quotients of the whole kernel, not of its la
   const VectorXd quotients = Psi.cwiseProduct(linalg::product<double>(base(X, X), Psi)).colwise().sum();
   CHECK(relative_error(kernel.eigenvalues().cwiseQuotient(quotients), VectorXd::Ones(16)) <
         (count == 500 ? 1e-9 : 0.1));
+}
+
+TEMPLATE_TEST_CASE("by default a spectrum too flat for landmarks is found from all the points", "[empirical]", float, double) {
+  // On a circle the Gram matrix is circulant, and its eigenvalues are the cosine transform of one row.
+  constexpr Index count = 2500;
+  const Eigen::ArrayXd angle = Eigen::ArrayXd::LinSpaced(count, 0, count - 1) * 2 * std::numbers::pi / count;
+  MatrixXd X(count, 2);
+  X << angle.cos(), angle.sin();
+  const VectorXd row = Matern({.nu = 0.5, .length_scale = 0.002})(X, X.topRows(1));
+  const VectorXd exact = VectorXd::NullaryExpr(12, [&](Index i) { return (row.array() * (frequency(i) * angle).cos()).mean(); });
+
+  const Matrix<TestType> points = X.cast<TestType>();
+  const SpectralKernel kernel = empirical_spectrum(Matern<TestType>({.nu = 0.5, .length_scale = 0.002}), points, {.rank = 12});
+  CHECK(relative_error(kernel.eigenvalues().template cast<double>(), exact) < 0.01);
+  const MatrixXd Psi = kernel.features(points).template cast<double>();
+  CHECK(relative_error(Psi.transpose() * Psi / count, MatrixXd::Identity(12, 12)) < 1e3 * machine_epsilon<TestType>);
+}
+
+TEST_CASE("a few far points among many have their eigenvalues", "[empirical]") {
+  constexpr Index count = 30000;
+  VectorXd x = random_uniform(count, 1, 1);
+  x.head(6) = VectorXd::LinSpaced(6, 100, 600);  // each sees only itself
+  const VectorXd learnt = empirical_spectrum(SquaredExponential{}, x, {.rank = 32}).eigenvalues();
+  CHECK(((learnt.array() * count - 1).abs() < 1e-6).count() == 6);
 }
 
 TEMPLATE_TEST_CASE("an empirical spectrum stops at the kernel's rank", "[empirical][F22]", float, double) {
