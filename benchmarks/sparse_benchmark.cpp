@@ -32,6 +32,11 @@ void vecchia(benchmark::State& state) {
   krige(state, Vecchia(Matern({.nu = 0.5, .length_scale = 0.3}), {.noise_variance = 0.01}));
 }
 
+/// Hundreds of rows bear on each query.
+void vecchia_smooth(benchmark::State& state) {
+  krige(state, Vecchia(Matern({.nu = 1.5, .length_scale = 0.3}), {.noise_variance = 0.01}));
+}
+
 /// The support holds about 80 points.
 void compact(benchmark::State& state) {
   const Wendland kernel({.smoothness = 1, .length_scale = 5 / std::sqrt(state.range(0))});
@@ -61,6 +66,7 @@ void sizes(benchmark::internal::Benchmark* timed) {
 }
 
 BENCHMARK(vecchia)->Apply(sizes);
+BENCHMARK(vecchia_smooth)->Apply(sizes)->Arg(1'000'000);
 BENCHMARK(compact)->Apply(sizes);
 BENCHMARK(poisson)->Apply(sizes);
 

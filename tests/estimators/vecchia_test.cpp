@@ -38,6 +38,12 @@ MatrixXd around_gap(Index count, bool inside) {
   return gather_rows<double>(X, kept);
 }
 
+/// Runs a test twice. One exact row, however far away, takes the variances from the latent solver to the other method.
+Observations<double> perhaps_with_exact_row(const Observations<double>& data, double coordinate) {
+  if (GENERATE(true, false)) return data.owned();
+  return data.owned() + observe(MatrixXd::Constant(1, data.dimension(), coordinate), column({0})).exact();
+}
+
 double worst_ratio(const VectorXd& a, const VectorXd& b) { return (a.array() / b.array() - 1).abs().maxCoeff(); }
 
 TEST_CASE("Vecchia keeps its books", "[sparse][F25]") {
@@ -106,7 +112,7 @@ TEST_CASE("Vecchia is as good as the exact posterior inside a wide gap, and outs
   const MatrixXd X = around_gap(1500, false);
   MatrixXd Q = around_gap(2500, true);
   Q.topRows(20).array() -= 0.7;
-  const auto data = observe(X, noisy_wave(X));
+  const auto data = perhaps_with_exact_row(observe(X, noisy_wave(X)), 0);
   const Model<double> model = Vecchia(kernel, {.noise_variance = 0.01, .trend = Trend::constant}).fit(data);
   const Model<double> dense = GaussianProcess(kernel, {.noise_variance = 0.01, .trend = Trend::constant}).fit(data);
   const VectorXd variance = dense.variance(Q);
@@ -118,14 +124,72 @@ TEST_CASE("Vecchia is as good as the exact posterior inside a wide gap, and outs
   CHECK(model.predict(Q.row(33))(0) == model.predict(Q)(33));
 }
 
+TEST_CASE("a posterior basis is an exact change of variables, whatever its factor drops", "[sparse]") {
+  constexpr Index n = 60;
+  const Index m = GENERATE(7, 59);
+  linalg::Conditionals B{linalg::nearest_predecessors(MatrixXd(random_uniform(2, n, 1)), index_range(n), m),
+                         0.5 / m * random_uniform(m, n, 2), 0.1 + random_uniform(n, 1, 3).array()};
+  B.weights = (B.parents.array() < 0).select(0, B.weights);
+  B.parents = B.parents.cwiseMax(0);
+  const VectorXd W = (10 * random_normal(n, 1, 4)).cwiseMax(0);
+  const MatrixXd I = MatrixXd::Identity(n, n);
+  const MatrixXd residuals = I - linalg::dense_rows<double>(B, 0, n, n);
+  const MatrixXd precision =
+      residuals.transpose() * B.variances.cwiseInverse().asDiagonal() * residuals + MatrixXd(W.asDiagonal());
+
+  const linalg::PosteriorBasis basis = linalg::posterior_basis<double>(B, W, 1).value_or(linalg::PosteriorBasis());
+  REQUIRE(basis.precision == W);
+  const MatrixXd S = linalg::basis_field<double>(B, basis, I).transpose();
+  MatrixXd work;
+  const MatrixXd M = linalg::times_basis_precision<double>(B, basis, I, work);
+  CHECK(relative_error(M, S.transpose() * precision * S) < 1e-13);
+  CHECK(relative_error(linalg::basis_weights<double>(B, basis, I), S.transpose()) < 1e-13);
+  CHECK(
+      relative_error(linalg::basis_variances<double>(B, basis, B, index_range(n), VectorXd::Ones(n), VectorXd::Zero(n)),
+                     ((I - residuals) * S).rowwise().squaredNorm()) < 1e-13);
+  if (m == n - 1) CHECK(relative_error(M, I) < 1e-13);  // nothing is dropped
+}
+
+TEST_CASE("where noise swamps the neighbours, Vecchia takes few iterations to the exact posterior", "[sparse]") {
+  const MatrixXd X = random_uniform(1500, 2, 1);
+  const MatrixXd Q = random_uniform(300, 2, 2);
+  const auto data =
+      observe(X, wave(X) + random_normal(1500, 1, 3)).with_noise(0.5 + random_uniform(1500, 1, 4).array());
+  const Matern kernel({.nu = 1.5});
+  const Model<double> model = Vecchia(kernel, {.trend = Trend::linear}).fit(data);
+  const Model<double> dense = GaussianProcess(kernel, {.trend = Trend::linear}).fit(data);
+  const VectorXd variance = dense.variance(Q);
+  CHECK(model.report().iterations < 15);
+  CHECK(model.report().residual < 1e-8);
+  // The bounds of the test in a gap.
+  CHECK(((model.predict(Q) - dense.predict(Q)).array() / variance.array().sqrt()).abs().maxCoeff() < 0.2);
+  CHECK(worst_ratio(model.variance(Q), variance) < 0.04);
+  CHECK(relative_error(model.covariance(Q.topRows(9)), dense.covariance(Q.topRows(9))) < 0.04);
+  CHECK(worst_ratio(model.variance(Q).head(60), model.variance(Q.topRows(60))) < 4 * 0.005);  // estimated and solved
+}
+
+TEST_CASE("a term that is too faint or too short to matter does not choose Vecchia's neighbours", "[sparse]") {
+  const Matern idle = GENERATE(Matern({.nu = 0.5, .length_scale = {0.3, 1e-3}, .variance = 1e-9}),
+                               Matern({.nu = 0.5, .length_scale = {1e-4, 1e-7}, .variance = 0.01}));
+  const auto kernel = Matern({.nu = 1.5, .length_scale = 0.3}) + idle;
+  const MatrixXd X = random_uniform(1000, 2, 1);
+  const MatrixXd Q = random_uniform(50, 2, 2);
+  const Model<double> model = Vecchia(kernel, {.noise_variance = 0.01}).fit(observe(X, noisy_wave(X)));
+  const Model<double> dense = GaussianProcess(kernel, {.noise_variance = 0.01}).fit(observe(X, noisy_wave(X)));
+  const VectorXd variance = dense.variance(Q);
+  CHECK(((model.predict(Q) - dense.predict(Q)).array() / variance.array().sqrt()).abs().maxCoeff() < 0.2);
+  CHECK(worst_ratio(model.variance(Q), variance) < 0.04);
+}
+
 TEST_CASE("easy queries do not cost hard ones their share of Vecchia's draws", "[sparse][F35]") {
   // With so much noise, a variance among the data depends on hundreds of them. One far away needs no draws.
   const MatrixXd X = random_uniform(600, 1, 1);
-  const Model<double> model = Vecchia(Matern({.nu = 0.5, .length_scale = 300}), {.noise_variance = 1, .neighbours = 6})
-                                  .fit(observe(X, wave(X)));
+  const auto data = perhaps_with_exact_row(observe(X, wave(X)), -1000);
+  const Model<double> model =
+      Vecchia(Matern({.nu = 0.5, .length_scale = 300}), {.noise_variance = 1, .neighbours = 6}).fit(data);
   MatrixXd Q = MatrixXd::Constant(30000, 1, 1e5);
   Q.topRows(8) = random_uniform(8, 1, 2);
-  const Model<double> dense = GaussianProcess(model.kernel(), {.noise_variance = 1}).fit(observe(X, wave(X)));
+  const Model<double> dense = GaussianProcess(model.kernel(), {.noise_variance = 1}).fit(data);
   CHECK(worst_ratio(model.variance(Q).head(8), dense.variance(Q.topRows(8))) < 1e-3);  // Markov, so a solve is exact
 }
 
@@ -150,7 +214,8 @@ TEST_CASE("on many rows, Vecchia's predictive variances are accurate beside the 
   const double rho = std::exp(-0.1);
   const double diagonal = (1 + rho * rho) / (1 - rho * rho) + 1 / noise;  // of the posterior's tridiagonal precision
   const double expected = noise + 1 / std::sqrt(diagonal * diagonal - std::pow(2 * rho / (1 - rho * rho), 2));
-  const VectorXd found = vecchia.fit(observe(x, VectorXd::Zero(n))).predictive_variance(x.segment(1000, 2000));
+  const auto data = perhaps_with_exact_row(observe(x, VectorXd::Zero(n)), -1);
+  const VectorXd found = vecchia.fit(data).predictive_variance(x.segment(1000, 2000));
   CHECK(relative_error(found.mean(), expected) < 0.03);
   CHECK(relative_error(found, VectorXd::Constant(2000, expected)) < 4.0 / 16);  // four of the largest standard errors
 }
@@ -161,7 +226,7 @@ TEST_CASE("Vecchia's draws have its covariance", "[sparse]") {
   Q.row(1) = Q.row(0);
   Q.row(2) << 3, 3;
   const Matern kernel({.nu = 1.5, .length_scale = 0.3});
-  const auto data = observe(X, noisy_wave(X));
+  const auto data = perhaps_with_exact_row(observe(X, noisy_wave(X)), 0);
   const Model<double> model = Vecchia(kernel, {.noise_variance = 0.01, .trend = Trend::constant}).fit(data);
   const Model<double> dense = GaussianProcess(kernel, {.noise_variance = 0.01, .trend = Trend::constant}).fit(data);
   constexpr Index count = 1000;

@@ -48,7 +48,7 @@ class VecchiaObjective final : public Objective<Scalar> {
     }
     lengths_ = metric.lengths;
     const auto system = gram_system<Scalar>({trial.kernel, problem_.data, {}, {}, problem_.settings}, trial.noise);
-    sequence_ = observed_sequence(ordered_sites(*trial.kernel, metric, rows), rows, system->active);
+    sequence_ = observed_sequence(ordered_places(*trial.kernel, metric, rows), rows, system->active);
     choose_terms();
     parents_ = linalg::nearest_predecessors(sequence_.points, terms_, neighbours_);
     return true;

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <array>
+#include <mercer/core/gather.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/types.hpp>
 #include <mercer/linalg/sparse/maximin.hpp>
+#include <span>
 
 namespace mercer::linalg {
 
@@ -15,6 +17,10 @@ struct Conditionals {
   Eigen::VectorXd variances = {};
 
   [[nodiscard]] Index size() const { return variances.size(); }
+
+  [[nodiscard]] Conditionals select(std::span<const Index> rows) const {
+    return {gather_columns(parents, rows), gather_columns(weights, rows), gather_rows<double>(variances, rows)};
+  }
 };
 
 /// Below, each vector is a row of X, so that one pass through the factor serves this many from one line of the cache.
@@ -30,27 +36,55 @@ enum class Sweep {
 
 namespace detail {
 
+template <int Width>
+using Lanes = Eigen::Array<double, Width, 1>;
+
+/// Some rows of a matrix, a column at a time.
+template <int Width>
+struct LanesOf {
+  double* first;
+  Index stride;
+
+  Eigen::Map<Lanes<Width>> operator()(Index i) const { return Eigen::Map<Lanes<Width>>(first + i * stride); }
+};
+
+/// Calls use(k, parent k) for variable i. It reads several parents first, since a processor may hold back every load
+/// until it knows the addresses of the stores before it.
+template <class Use>
+EIGEN_ALWAYS_INLINE void for_parents(const Conditionals& B, Index i, const Use& use) {
+  constexpr Index group = 6;
+  const Position* parents = B.parents.data() + i * B.parents.rows();
+  const Index count = B.parents.rows();
+  Index k = 0;
+  for (; k + group <= count; k += group) {
+    std::array<Index, group> some{};
+    for (Index j = 0; j < group; ++j) some[j] = parents[k + j];
+    for (Index j = 0; j < group; ++j) use(k + j, some[j]);
+  }
+  for (; k < count; ++k) use(k, parents[k]);
+}
+
 /// For each i in turn, column i of `to` gains sign · Σ_k B_ik from_k; or, transposed, to_k gains sign · B_ik from_i.
 template <class Scalar, int Width = lanes>
 void add_sparse_rows(const Conditionals& B, bool transposed, bool forwards, Scalar sign,
                      const ConstMatrixRef<Scalar>& from, MatrixRef<Scalar> to, Index lane = 0) {
-  using Lanes = Eigen::Array<Scalar, Width, 1>;
   const Index count = B.parents.rows();
   const Index in_stride = from.outerStride();
-  const Index out_stride = to.outerStride();
   for (; lane + Width <= to.rows(); lane += Width) {
-    const auto in = [&, first = from.data() + lane](Index i) { return Eigen::Map<const Lanes>(first + i * in_stride); };
-    const auto out = [&, first = to.data() + lane](Index i) { return Eigen::Map<Lanes>(first + i * out_stride); };
+    const auto in = [&, first = from.data() + lane](Index i) {
+      return Eigen::Map<const Lanes<Width>>(first + i * in_stride);
+    };
+    const LanesOf<Width> out{to.data() + lane, to.outerStride()};
     for (Index step = 0; step < B.size(); ++step) {
       const Index i = forwards ? step : B.size() - 1 - step;
       const Position* parents = B.parents.data() + i * count;
       const double* weights = B.weights.data() + i * count;
       if (transposed) {
-        const Lanes own = sign * in(i);
-        for (Index k = 0; k < count; ++k) out(parents[k]) += weights[k] * own;
+        const Lanes<Width> own = sign * in(i);
+        for_parents(B, i, [&](Index k, Index parent) { out(parent) += weights[k] * own; });
       } else {
         // Each row may need the one before, so only sums of its own can overlap in the processor.
-        std::array<Lanes, 3> sums = {Lanes::Zero(), Lanes::Zero(), Lanes::Zero()};
+        std::array<Lanes<Width>, 3> sums = {Lanes<Width>::Zero(), Lanes<Width>::Zero(), Lanes<Width>::Zero()};
         Index k = 0;
         for (; k + 3 <= count; k += 3) {
           for (Index j = 0; j < 3; ++j) sums[j] += weights[k + j] * in(parents[k + j]);

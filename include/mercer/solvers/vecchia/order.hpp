@@ -8,8 +8,7 @@
 #include <mercer/kernels/gram.hpp>
 #include <mercer/linalg/sparse/maximin.hpp>
 #include <mercer/linalg/sparse/scaffold.hpp>
-#include <mercer/operators/bounding_box.hpp>
-#include <mercer/solvers/metric.hpp>
+#include <mercer/solvers/vecchia/neighbour_metric.hpp>
 #include <numeric>
 #include <tuple>
 #include <utility>
@@ -27,11 +26,6 @@ struct Sequence {
 
   [[nodiscard]] Index size() const { return std::ssize(order); }
 };
-
-template <class Scalar>
-[[nodiscard]] Metric metric_of(const KernelNode<Scalar>& kernel, const Rows<Scalar>& rows) {
-  return {bounding_box(rows).centre(), kernel.length_scales(rows.dimension())};
-}
 
 /// The distinct points of some rows, and a scaffold in the gaps between them, in one maximin order.
 template <class Scalar>
@@ -60,37 +54,24 @@ Matrix<Scalar> distinct_points(const Matrix<Scalar>& X, Indices& of_row) {
   return gather_rows<Scalar>(X, first_rows);
 }
 
-/// A user's weights or features may be undefined away from the data.
-inline bool is_defined_everywhere(const Description& kernel) {
-  return (!kernel.holds_function || kernel.name == "RadialKernel") &&
-         std::all_of(kernel.parts.begin(), kernel.parts.end(), is_defined_everywhere);
-}
-
-/// Values in the gaps between `sites`, or none if the kernel has a domain that they might leave.
+/// Values in the gaps between `places`, or none if the kernel has a domain that they might leave.
 template <class Scalar>
 Functionals<Scalar> scaffold_values(const KernelNode<Scalar>& kernel, const Metric& metric,
-                                    const Eigen::MatrixXd& sites) {
-  if (!is_defined_everywhere(kernel.describe())) return {};
-  const Eigen::MatrixXd points = linalg::scaffold(sites, sites.cols() + 1000);
+                                    const Eigen::MatrixXd& places) {
+  const Eigen::MatrixXd points = linalg::scaffold(places, places.cols() + 1000);
   const Eigen::ArrayXd lengths = (metric.lengths.array() < infinite).select(metric.lengths, 0);
   const Eigen::MatrixXd X = (points.array().colwise() * lengths).colwise() + metric.centre.array();
-  Functionals<Scalar> values(SharedMatrix<Scalar>(Matrix<Scalar>(X.transpose().template cast<Scalar>())));
-  try {
-    if (values.size() > 0) kernel.check("scaffold", values, 0);
-  } catch (const InvalidInput&) {
-    return {};
-  }
-  return values;
+  return values_if_defined(kernel, X.transpose());
 }
 
 }  // namespace detail
 
 template <class Scalar>
-[[nodiscard]] Places<Scalar> ordered_sites(const KernelNode<Scalar>& kernel, const Metric& metric,
-                                           const Rows<Scalar>& rows) {
-  Places<Scalar> sites;
-  Sequence<Scalar>& values = sites.values;
-  values.rows = Functionals<Scalar>(SharedMatrix<Scalar>(detail::distinct_points(rows.points(), sites.of_row)));
+[[nodiscard]] Places<Scalar> ordered_places(const KernelNode<Scalar>& kernel, const Metric& metric,
+                                            const Rows<Scalar>& rows) {
+  Places<Scalar> places;
+  Sequence<Scalar>& values = places.values;
+  values.rows = Functionals<Scalar>(SharedMatrix<Scalar>(detail::distinct_points(rows.points(), places.of_row)));
   values.rows.append(detail::scaffold_values(kernel, metric, metric.coordinates(values.rows)));
   values.rows = Functionals<Scalar>(SharedMatrix<Scalar>(values.rows.points()));  // one block makes one tile
   const Eigen::MatrixXd points = metric.coordinates(values.rows);
@@ -98,43 +79,43 @@ template <class Scalar>
   values.points = gather_columns(points, values.order);
   Indices position(values.size());
   for (Index i = 0; i < values.size(); ++i) position[values.order[i]] = i;
-  for (Index& site : sites.of_row) site = position[site];
-  return sites;
+  for (Index& place : places.of_row) place = position[place];
+  return places;
 }
-MERCER_PRECOMPILE(ordered_sites);
+MERCER_PRECOMPILE(ordered_places);
 
 /// The rows `active`, as yet without noise: values before derivatives, so a PDE's boundary comes first; then by how
-/// often the block has had the point before; then in the order of the sites. Sharing that with the latent field makes
+/// often the block has had the point before; then in the order of the places. Sharing that with the latent field makes
 /// the two factors err alike, which saves iterations.
 template <class Scalar>
-[[nodiscard]] Sequence<Scalar> observed_sequence(const Places<Scalar>& sites, const Rows<Scalar>& rows,
+[[nodiscard]] Sequence<Scalar> observed_sequence(const Places<Scalar>& places, const Rows<Scalar>& rows,
                                                  const Indices& active) {
-  std::vector<std::pair<Index, Index>> seen(sites.values.size(), {-1, 0});  // in which block, and how often
+  std::vector<std::pair<Index, Index>> seen(places.values.size(), {-1, 0});  // in which block, and how often
   std::vector<std::tuple<bool, Index, Index, Index>> keys;
   for (const Index row : active) {
     const auto& block = rows.block_of(row);
-    auto& [where, repeats] = seen[sites.of_row[row]];
+    auto& [where, repeats] = seen[places.of_row[row]];
     repeats = std::exchange(where, block.start) == block.start ? repeats + 1 : 0;
-    keys.emplace_back(block.functionals.order() > 0, repeats, sites.of_row[row], row);
+    keys.emplace_back(block.functionals.order() > 0, repeats, places.of_row[row], row);
   }
   std::sort(keys.begin(), keys.end());
   Sequence<Scalar> sequence{.rows = rows};
   Indices at;
-  for (const auto& [is_derivative, repeats, site, row] : keys) {
+  for (const auto& [is_derivative, repeats, place, row] : keys) {
     sequence.order.push_back(row);
-    at.push_back(site);
+    at.push_back(place);
   }
-  sequence.points = gather_columns(sites.values.points, at);
+  sequence.points = gather_columns(places.values.points, at);
   return sequence;
 }
 MERCER_PRECOMPILE(observed_sequence);
 
-/// The noise-free field: its values at the sites, and then the observed rows that are not plain values. Sets `node_of`
+/// The noise-free field: its values at the places, and then the observed rows that are not plain values. Sets `node_of`
 /// for each observed position.
 template <class Scalar>
-[[nodiscard]] Sequence<Scalar> latent_sequence(const Places<Scalar>& sites, const Sequence<Scalar>& observed,
+[[nodiscard]] Sequence<Scalar> latent_sequence(const Places<Scalar>& places, const Sequence<Scalar>& observed,
                                                Indices& node_of) {
-  Sequence<Scalar> latent = sites.values;
+  Sequence<Scalar> latent = places.values;
   Indices copy_of(observed.rows.size(), -1);
   for (const auto& [start, block] : observed.rows) {
     if (block.is_value()) continue;
@@ -143,12 +124,12 @@ template <class Scalar>
   }
   Indices at = index_range(latent.size());
   for (const Index row : observed.order) {
-    node_of.push_back(copy_of[row] < 0 ? sites.of_row[row] : latent.size());
+    node_of.push_back(copy_of[row] < 0 ? places.of_row[row] : latent.size());
     if (copy_of[row] < 0) continue;
     latent.order.push_back(copy_of[row]);
-    at.push_back(sites.of_row[row]);
+    at.push_back(places.of_row[row]);
   }
-  latent.points = gather_columns(sites.values.points, at);
+  latent.points = gather_columns(places.values.points, at);
   return latent;
 }
 MERCER_PRECOMPILE(latent_sequence);

@@ -10,8 +10,10 @@
 #include <mercer/operators/trend_rank.hpp>
 #include <mercer/operators/trend_values.hpp>
 #include <mercer/solvers/posterior.hpp>
+#include <mercer/solvers/vecchia/basis_variances.hpp>
 #include <mercer/solvers/vecchia/solution.hpp>
 #include <mercer/solvers/vecchia/uncertainty.hpp>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -52,16 +54,11 @@ class VecchiaPosterior final : public Posterior<Scalar> {
   }
 
   [[nodiscard]] Vector<Scalar> variance_beside(const Functionals<Scalar>& queries, double noise) const override {
-    const Index m = system().neighbours;
-    const auto& subsets = *subsets_.get([&] {
-      return std::make_unique<ParentSearch<Scalar>>(system().observed, m - m / 3, coarse_neighbours(), true);
-    });
     // Each batch pays for its own draws, so batches grow with the model.
     const Index batch = std::max<Index>(32768, system().latent.size());
     return by_batches(queries.size(), batch, [&](Index start, Index size) -> Eigen::VectorXd {
       const PlacedQueries<Scalar> own = placed(queries.segment(start, size), Leftover::clamped);
-      return vecchia_variances(system(), own, subsets, noise) +
-             own.trend_errors(system()).colwise().squaredNorm().transpose();
+      return latent_variances(own, noise) + own.trend_errors(system()).colwise().squaredNorm().transpose();
     });
   }
 
@@ -131,6 +128,19 @@ class VecchiaPosterior final : public Posterior<Scalar> {
   [[nodiscard]] const VecchiaSystem<Scalar>& system() const { return *state_.system; }
 
   [[nodiscard]] Index coarse_neighbours() const { return block_count(system().neighbours, 5); }
+
+  /// With the trend's coefficients held.
+  [[nodiscard]] Eigen::VectorXd latent_variances(const PlacedQueries<Scalar>& queries, double noise) const {
+    if (const std::optional<LatentSolver>& solver = system().latent_solver()) {
+      const Indices order = linalg::spatial_order(system().metric.template coordinates<Scalar>(queries.rows));
+      return variances_in_basis<double>(*solver, queries.on_nodes, order, noise);
+    }
+    const Index m = system().neighbours;
+    const auto& subsets = *subsets_.get([&] {
+      return std::make_unique<ParentSearch<Scalar>>(system().observed, m - m / 3, coarse_neighbours(), true);
+    });
+    return vecchia_variances(system(), queries, subsets, noise);
+  }
 
   /// Queries have no dependants, so they can afford twice the neighbours.
   [[nodiscard]] PlacedQueries<Scalar> placed(const Functionals<Scalar>& queries, Leftover leftover) const {

@@ -1,7 +1,8 @@
 // Vecchia's approximation to G + N, and its solution by conjugate gradients.
 //
 // Noise weakens the screening on which a sparse factor relies. So G comes from a factor of the noise-free field, and N
-// is added exactly. A second factor, of the noisy observations alone, is the preconditioner and gives the likelihood.
+// is added exactly. A second factor, of the noisy observations alone, gives the likelihood. It is the preconditioner
+// too, unless the noise swamps the neighbours: then a solve for the latent field is.
 #pragma once
 
 #include <algorithm>
@@ -9,17 +10,25 @@
 #include <limits>
 #include <memory>
 #include <mercer/core/gather.hpp>
+#include <mercer/core/lazy.hpp>
 #include <mercer/core/memory.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/linalg/cholesky.hpp>
 #include <mercer/linalg/pcg.hpp>
 #include <mercer/solvers/gram/system.hpp>
 #include <mercer/solvers/vecchia/factor.hpp>
+#include <mercer/solvers/vecchia/latent_solver.hpp>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 namespace mercer {
+
+/// Two factors with 12 bytes an entry, the latent one for up to twice as many variables, and some vectors.
+[[nodiscard]] inline double vecchia_bytes(Index rows, Index neighbours) {
+  return matrix_bytes<double>(rows, 5 * std::min(neighbours, rows) + 40);
+}
 
 /// All that does not depend on the observed values. Vectors over observations are in the order of `observed`; as in
 /// linalg/sparse/conditionals.hpp, each is a row of its matrix.
@@ -46,6 +55,23 @@ struct VecchiaSystem {
   Eigen::MatrixXd trend_weights = {};  ///< (G + N)⁻¹ times each of those terms.
   Eigen::MatrixXd trend_field = {};    ///< The latent field of those weights.
 
+  std::shared_ptr<Lazy<std::optional<LatentSolver>>> solver = std::make_shared<Lazy<std::optional<LatentSolver>>>();
+
+  /// Of each observation.
+  [[nodiscard]] Eigen::VectorXd noise() const { return gather_rows<double>(observed.noise, observed.order); }
+
+  /// Built on first use. Unset if a row is exact or nearly so, if memory is short, or if it would be slow.
+  [[nodiscard]] const std::optional<LatentSolver>& latent_solver() const {
+    return solver->get([&]() -> std::optional<LatentSolver> {
+      const Eigen::ArrayXd precision = noise().cwiseInverse();
+      const double signal = (gather_rows<double>(deviation, observed.order).array().square() * precision).sum();
+      const double bytes = vecchia_bytes(observed.size(), neighbours) + matrix_bytes<double>(latent.size(), neighbours);
+      if (!(signal < 1e12) || bytes > allowed_memory(settings.memory_limit)) return std::nullopt;
+      return LatentSolver::of(latent_factor, information(Eigen::MatrixXd::Ones(1, observed.size())).transpose(),
+                              settings);
+    });
+  }
+
   /// The entries of a vector by row, or the rows of a matrix, in the order of the observations.
   [[nodiscard]] Eigen::MatrixXd in_order(const Eigen::MatrixXd& by_row) const {
     return gather_rows<double>(by_row, observed.order).transpose();
@@ -64,6 +90,18 @@ struct VecchiaSystem {
   }
 
   [[nodiscard]] Eigen::MatrixXd at_observations(const Eigen::MatrixXd& U) const { return gather_columns(U, node_of); }
+
+  /// Each row of Y over the noise, as weights on the latent variables.
+  [[nodiscard]] Eigen::MatrixXd information(const Eigen::MatrixXd& Y) const {
+    Eigen::MatrixXd on_nodes = Eigen::MatrixXd::Zero(Y.rows(), latent.size());
+    subtract_weights(Y * (-noise().cwiseInverse()).asDiagonal(), on_nodes);
+    return on_nodes;
+  }
+
+  /// True if the noise is most of what the neighbours leave of most rows. Then rows beyond them matter.
+  [[nodiscard]] bool is_swamped() const {
+    return 2 * (observed_factor.variances.array() < 1.5 * noise().array()).count() > observed.size();
+  }
 };
 
 /// (G + N)⁻¹ times each row of B, to a relative residual of `tolerance` after scaling to a unit diagonal.
@@ -72,7 +110,7 @@ template <class Scalar>
                                                       double tolerance, const ProgressCallback& progress = {}) {
   const Eigen::VectorXd deviation = system.in_order(system.deviation).transpose();
   const Eigen::VectorXd unit = deviation.cwiseInverse();
-  const Eigen::VectorXd noise = system.in_order(system.observed.noise).transpose().cwiseProduct(unit.cwiseAbs2());
+  const Eigen::VectorXd noise = system.noise().cwiseProduct(unit.cwiseAbs2());
   const auto multiply = [&](const Eigen::MatrixXd& V) -> Eigen::MatrixXd {
     const Eigen::MatrixXd U = system.at_observations(system.field(V.transpose() * unit.asDiagonal()));
     return unit.asDiagonal() * U.transpose() + noise.asDiagonal() * V;
@@ -81,8 +119,24 @@ template <class Scalar>
     return deviation.asDiagonal() *
            linalg::times_precision<double>(system.observed_factor, V.transpose() * deviation.asDiagonal()).transpose();
   };
-  linalg::PcgResult<double> result = linalg::pcg<double>({multiply, precondition}, unit.asDiagonal() * B.transpose(),
-                                                         {tolerance, system.settings.iteration_limit(2000), progress});
+  // (G + N)⁻¹y = N⁻¹(y − x), for the posterior mean x. G amplifies the error of x, so that is found to rounding.
+  Index inner_iterations = 0;
+  const auto through_field = [&](const Eigen::MatrixXd& V) -> Eigen::MatrixXd {
+    const Eigen::MatrixXd Y = V.transpose() * deviation.asDiagonal();
+    const LatentSolver& solver = *system.latent_solver();
+    linalg::PcgResult<double> inner = solver.attempt(solver.to_basis(system.information(Y)), 1e-14, progress);
+    inner_iterations += inner.iterations;
+    return unit.cwiseQuotient(noise).asDiagonal() *
+           (Y - system.at_observations(solver.field(std::move(inner.X)))).transpose();
+  };
+  const Eigen::MatrixXd scaled = unit.asDiagonal() * B.transpose();
+  const Index limit = system.settings.iteration_limit(2000);
+  linalg::PcgResult<double> result;
+  if (system.is_swamped() && system.latent_solver()) {
+    result = linalg::pcg<double>({multiply, through_field}, scaled, {tolerance, std::min<Index>(limit, 4)});
+    result.iterations = inner_iterations;
+  }
+  if (!result.converged) result = linalg::pcg<double>({multiply, precondition}, scaled, {tolerance, limit, progress});
   result.require_converged(system.settings.call,
                            "Raise neighbours, max_iterations or tolerance. If the condition is poor, allow for more "
                            "noise, or use a rougher kernel or a shorter length scale.");
@@ -145,9 +199,8 @@ void check_vecchia(const Problem<Scalar>& problem, Index neighbours) {
                         ". Take 30 to 100, or use GaussianProcess.");
   }
   require_trend_memory(problem);
-  // Two factors with 12 bytes an entry, the latent one for up to twice as many variables, and some vectors.
-  require_memory(settings.call, "the sparse factor", matrix_bytes<double>(n, 5 * std::min(neighbours, n) + 40),
-                 settings.memory_limit, "Use fewer neighbours.");
+  require_memory(settings.call, "the sparse factor", vecchia_bytes(n, neighbours), settings.memory_limit,
+                 "Use fewer neighbours.");
 }
 
 /// The system for data that borrow nothing.
@@ -171,14 +224,14 @@ template <class Scalar>
             exact->deviation.template cast<double>()};
 
   report_progress(progress, "factoring", 0);
-  const Places<Scalar> sites = ordered_sites(kernel, system.metric, exact->rows);
-  system.observed = observed_sequence(sites, exact->rows, exact->active);
+  const Places<Scalar> places = ordered_places(kernel, system.metric, exact->rows);
+  system.observed = observed_sequence(places, exact->rows, exact->active);
   system.observed.noise = exact->noise.template cast<double>();
   Eigen::VectorXi unresolved;
   system.observed_factor = vecchia_factor(kernel, system.observed, neighbours, &unresolved);
   system.unresolved = unresolved.sum();
   report_progress(progress, "factoring", 0.4);
-  system.latent = latent_sequence(sites, system.observed, system.node_of);
+  system.latent = latent_sequence(places, system.observed, system.node_of);
   system.latent_factor = vecchia_factor(kernel, system.latent, neighbours);
   if (system.trend.size() > 0) detail::solve_trend(system, progress);
   return result;

@@ -9,6 +9,7 @@
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/random.hpp>
 #include <mercer/solvers/vecchia/queries.hpp>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -21,7 +22,7 @@ namespace detail {
 template <class Scalar>
 double detail_tolerance(const VecchiaSystem<Scalar>& system) {
   const Eigen::ArrayXd prior = system.in_order(system.deviation).transpose().array().square();
-  const Eigen::ArrayXd noise = system.in_order(system.observed.noise).transpose();
+  const Eigen::ArrayXd noise = system.noise();
   const Eigen::ArrayXd own = gather_rows<double>(system.latent_factor.variances, system.node_of);
   Eigen::VectorXd shares = (noise > 0).select(noise.min(own), own) / prior;
   std::nth_element(shares.begin(), shares.begin() + shares.size() / 4, shares.end());
@@ -50,10 +51,24 @@ ErrorWeights error_weights(const VecchiaSystem<Scalar>& system, const linalg::Co
   return error;
 }
 
+/// The posterior covariance of some queries, a row each, with the latent variables.
+template <class Scalar>
+Eigen::MatrixXd covariance_with_field(const VecchiaSystem<Scalar>& system, const linalg::Conditionals& queries,
+                                      Index start, Index count) {
+  const double tolerance = system.settings.tolerance;
+  if (const std::optional<LatentSolver>& solver = system.latent_solver()) {
+    const Eigen::MatrixXd weights =
+        solver->to_basis(linalg::dense_rows<double>(queries, start, count, system.latent.size()));
+    return solver->field(solver->solve(weights, tolerance));
+  }
+  return linalg::times_covariance(system.latent_factor,
+                                  error_weights(system, queries, start, count, tolerance).on_nodes);
+}
+
 /// A solve for each query. The result is a sum of squares, which an error in the solve changes only to second order.
 template <class Scalar>
 Eigen::VectorXd solved_variances(const VecchiaSystem<Scalar>& system, const linalg::Conditionals& queries) {
-  const Eigen::VectorXd noise = system.in_order(system.observed.noise).transpose();
+  const Eigen::VectorXd noise = system.noise();
   const double tolerance = std::max(detail_tolerance(system) / std::sqrt(noise.size()), system.settings.tolerance);
   Eigen::VectorXd variances = queries.variances;
   for_lanes(system, queries.size(), [&](Index start, Index count) {
@@ -79,8 +94,10 @@ Simulation simulate(const VecchiaSystem<Scalar>& system, Index count, Random& ra
   };
   Simulation draws{normal(system.latent_factor.variances), {}, {}};
   linalg::sweep(system.latent_factor, linalg::Sweep::values, draws.field);
-  draws.data = system.at_observations(draws.field) + normal(system.in_order(system.observed.noise).transpose());
-  draws.fitted = system.field(solve_vecchia(system, draws.data, tolerance).X);
+  draws.data = system.at_observations(draws.field) + normal(system.noise());
+  const std::optional<LatentSolver>& solver = system.latent_solver();
+  draws.fitted = solver ? solver->rough_mean(system.information(draws.data))
+                        : system.field(solve_vecchia(system, draws.data, tolerance).X);
   return draws;
 }
 
@@ -184,11 +201,7 @@ template <class Scalar>
   drawn.draw(needed);
   Eigen::VectorXd variances = drawn.variances();
   const Indices doubtful = drawn.doubtful();
-  const linalg::Conditionals& all = queries.on_nodes;
-  const linalg::Conditionals chosen{all.parents(Eigen::indexing::all, doubtful),
-                                    all.weights(Eigen::indexing::all, doubtful),
-                                    gather_rows<double>(all.variances, doubtful)};
-  scatter_rows<double>(detail::solved_variances(system, chosen), doubtful, variances);
+  scatter_rows<double>(detail::solved_variances(system, queries.on_nodes.select(doubtful)), doubtful, variances);
   return variances;
 }
 MERCER_PRECOMPILE(vecchia_variances);
@@ -201,12 +214,10 @@ template <class Scalar>
   const Index height = a.rows.size();
   Eigen::MatrixXd result(height, paired ? 1 : b.rows.size());
   detail::for_lanes(system, b.rows.size(), [&](Index start, Index count) {
-    const Eigen::MatrixXd field = linalg::times_covariance(
-        system.latent_factor,
-        detail::error_weights(system, b.on_nodes, start, count, system.settings.tolerance).on_nodes);
+    const Eigen::MatrixXd field = detail::covariance_with_field(system, b.on_nodes, start, count);
     if (paired) {
       result.middleRows(start, count) =
-          linalg::dense_rows<double>(a.on_nodes, start, count, field.cols()).cwiseProduct(field).rowwise().sum();
+          linalg::row_dots<double>(linalg::dense_rows<double>(a.on_nodes, start, count, field.cols()), field);
       for (Index i = start; i < start + count; ++i) result(i) += residual_covariance(system, a, i, 1, b, i, 1)(0);
       return;
     }
