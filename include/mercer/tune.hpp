@@ -41,6 +41,9 @@ template <TunableEstimator E, class Scalar = typename E::Scalar>
     result.own_objective = [&estimator](const Problem<Scalar>& problem) { return estimator.objective(problem); };
   } else if constexpr (requires { estimator.remainder(); }) {
     result.own_objective = [&estimator](const Problem<Scalar>& problem) {
+      if (estimator.options().inducing_points.size() == 0) {  // refuses now what would be refused after the subsamples
+        (void)candidate_count<Scalar>(problem.data.size(), estimator.options().rank, problem.settings);
+      }
       const auto choose = [&estimator](const Problem<Scalar>& posed) { return estimator.inducing_for(posed); };
       if constexpr (requires { requires !E::is_gaussian; }) {
         return variational_objective(problem, estimator.site_problem(problem.data), choose);

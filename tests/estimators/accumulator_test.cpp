@@ -1,4 +1,7 @@
+#include <Eigen/LU>
+#include <functional>
 #include <mercer/mercer.hpp>
+#include <numbers>
 
 #include "support/test.hpp"
 
@@ -56,6 +59,51 @@ TEST_CASE("streamed and merged fits equal the fit to all rows at once", "[accumu
   check_streams(GaussianProcess(spectral(7), {.noise_variance = 0.01, .trend = Trend::known(50)}));
   check_streams(Nystrom(kernel, {.noise_variance = 0.01, .inducing_points = U, .trend = Trend::linear}));
   check_streams(Fitc(kernel, {.noise_variance = 0.01, .inducing_points = U, .trend = Trend::constant}));
+}
+
+TEST_CASE("Fitc merges or names exact repeats, however the rows arrive", "[accumulator][F11][F12]") {
+  const bool is_pooled = GENERATE(false, true);
+  const Fitc estimator(SquaredExponential{},
+                       {.noise_variance = is_pooled ? 0 : 0.1, .inducing_points = column({0, 2})});
+  const auto exact = [&](const VectorXd& x, const VectorXd& y) {
+    return (is_pooled ? observe(x, y) : observe(x, y).exact()).owned();
+  };
+  const Observations first =
+      observe(column({1}), column({0.3})).with_noise(0.1) + exact(column({0, 1}), column({1, -1}));
+  const Observations last = exact(column({2.5}), column({0.5}));
+  const auto routes = [&](const Observations<>& more) {
+    return std::vector<std::function<Model<>()>>{
+        [=] { return estimator.fit(first + more); }, [=] { return estimator.fit(first).update(more); },
+        [=] { return estimator.accumulator().add(first).add(more).fit(); },
+        [=] { return (estimator.accumulator().add(first) + estimator.accumulator().add(more)).fit(); },
+        [=] { return estimator.accumulator().add(first).fit().update(more); }};
+  };
+
+  // The definition, on the distinct rows.
+  const VectorXd x = column({1, 0, 1, 2.5});
+  const VectorXd u = column({0, 2});
+  const VectorXd q = column({1.5});
+  const SquaredExponential k;
+  const MatrixXd cardinal = k(u, u).inverse() * k(u, x);
+  MatrixXd A = k(x, u) * cardinal;
+  A.diagonal() = column({1.1, 1, 1, 1});
+  const VectorXd y = column({0.3, 1, -1, 0.5});
+  const double mean = (k(q, u) * cardinal * A.inverse() * y)(0);
+  const double likelihood =
+      -(y.dot(A.inverse() * y) + std::log(A.determinant()) + 4 * std::log(2 * std::numbers::pi)) / 2;
+
+  const Observations repeats = last + exact(column({1, 0}), column({-1, 1}));
+  for (const auto& route : routes(repeats)) {
+    const Model model = route();
+    CHECK(relative_error(model.predict(q)(0), mean) < 1e-9);
+    CHECK(relative_error(model.log_marginal_likelihood(), likelihood) < 1e-9);
+    const VectorXd variance = model.leave_one_out(first + repeats).variance;
+    CHECK((variance.array() == 0).matrix() == (column({0, 1, 1, 0, 1, 1}).array() == 1).matrix());
+    CHECK_ERROR(InvalidInput, "rows 3 and 6 are duplicates", model.update(exact(column({2.5}), column({0.6}))));
+  }
+  for (const auto& route : routes(last + exact(column({1}), column({-0.5})))) {
+    CHECK_ERROR(InvalidInput, "rows 2 and 4 are duplicates", route());
+  }
 }
 
 TEST_CASE("a stream drops the terms of a trend that its rows do not see", "[accumulator]") {

@@ -92,6 +92,9 @@ TEST_CASE("a fit past memory_limit is refused, with what would fit", "[limits][F
               gp(kernel, {.trend = Trend::polynomial(5), .memory_limit = limit}).fit(rows));
   CHECK_ERROR(ResourceError, "lower rank",
               Vfe(kernel, {.noise_variance = 1, .rank = most, .memory_limit = limit}).fit(rows));
+  CHECK_ERROR(ResourceError, "lower rank",
+              tune(Vfe(kernel, {.rank = most, .memory_limit = limit}), rows,
+                   {.progress = [](const Progress&) { return false; }}));
   CHECK_ERROR(ResourceError, "fewer modes",
               gp(SpectralKernel(Torus({0, 0}, {1, 1}), SobolevDecay{}, {.modes = 70}),
                  {.solver = Solver::spectral, .memory_limit = limit})
@@ -99,6 +102,12 @@ TEST_CASE("a fit past memory_limit is refused, with what would fit", "[limits][F
   CHECK_ERROR(ResourceError, "the limit is 2000", Vecchia(kernel, {.noise_variance = 1, .neighbours = 3000}).fit(rows));
   CHECK_ERROR(ResourceError, "the limit is 2000", tune(Vecchia(kernel, {.neighbours = most}), rows));
   CHECK_ERROR(InvalidInput, "at most 10000", tune(gp(kernel), rows, {.starts = most}));
+}
+
+TEST_CASE("an update is held to the limits of a fit", "[limits]") {
+  const Model<> iterated = gp(Matern(), {.memory_limit = 2'000'000}).fit(data(600, 4));
+  REQUIRE(iterated.report().solver == Solver::iterative);
+  CHECK_ERROR(ResourceError, "would take hours", iterated.update(data(most_iterative_rows, 4)));
 }
 
 TEST_CASE("queries and draws beyond any machine are refused", "[limits][F36]") {

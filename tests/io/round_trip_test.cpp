@@ -30,6 +30,14 @@ TEMPLATE_TEST_CASE("every kernel gives the same bits after loading", "[io]", dou
   check_round_trips(kernels<TestType>());
 }
 
+TEST_CASE("a loaded Fitc still knows its exact rows", "[io][F12]") {
+  const Observations data = observe(column({0, 1, 2.5}), column({1, -1, 0.5}));
+  const Model saved = Fitc(Matern{}, {.noise_variance = 0, .inducing_points = column({0, 2})}).fit(data);
+  const Model loaded = load_with_functions<double>(std::istringstream(bytes_of(saved)));
+  CHECK(relative_error(loaded.update(data).variance(column({1.5})), saved.variance(column({1.5}))) < 1e-12);
+  CHECK_ERROR(InvalidInput, "rows 1 and 3 are duplicates", loaded.update(observe(column({1}), column({2}))));
+}
+
 TEST_CASE("arrays of many tiles give the same bits after loading", "[io]") {
   const Matern matern({.nu = 1.5, .length_scale = 0.2});
   const SpectralKernel box(DirichletBox({0, 0}, {1, 1}), SobolevDecay{.order = 3}, {.modes = 26});

@@ -37,6 +37,8 @@ class Checks {
       throws<InvalidInput>("different", GaussianProcess(spectral, {.noise_variance = is_last ? 1 : 2}),
                            data_of(rank_, identity()));
       throws<InvalidInput>("duplicate", estimator, observe(U.topRows(1), VectorXd::Constant(1, rank_)).exact());
+      throws<InvalidInput>("duplicate", Fitc(Matern(), {.noise_variance = 0, .inducing_points = U.bottomRows(9)}),
+                           observe(U.topRows(1), VectorXd::Constant(1, rank_)));
     }
     return failures_;
   }
@@ -48,6 +50,7 @@ class Checks {
     X.col(0) = (X.col(0).array() + rank) / size_;
     const VectorXd y = 3 + (4 * X.array()).sin().rowwise().sum() + 0.1 * random_normal(600, 1, rank).array();
     Observations data = observe(X.topRows(300), y.head(300)) + observe(X.middleRows(300, 2), y.segment(300, 2)).exact();
+    data += observe(MatrixXd::Constant(1, 2, 0.5), VectorXd::Constant(1, 4.8)).exact();  // every rank has it
     if (rank % 2 == 0) data += observe(op, X.bottomRows(298), y.tail(298));
     if (rank == 1) data += observe(X.bottomRows(298), y.tail(298)).with_noise(0.3);
     return data.owned();

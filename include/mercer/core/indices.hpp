@@ -21,4 +21,12 @@ namespace mercer {
   return indices;
 }
 
+/// The numbers below `count` that are not listed.
+[[nodiscard]] inline Indices indices_except(Index count, const Indices& listed) {
+  Indices others = index_range(count);
+  for (const Index i : listed) others[i] = -1;
+  std::erase(others, -1);
+  return others;
+}
+
 }  // namespace mercer

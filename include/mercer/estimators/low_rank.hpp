@@ -33,9 +33,7 @@ class LowRankEstimator : public Estimator<K, LowRankOptions> {
   [[nodiscard]] Model<Scalar> fit(const Observations<Given>& data) const {
     return this->fit_by(data, [&](const Problem<Scalar>& problem) {
       const auto model = low_rank_model(inducing_for(problem), remainder_, problem.trend, problem.settings);
-      const bool is_fitc = remainder_ == weight_space::Remainder::noise;
-      return weight_space::solve_in_weight_space(model, is_fitc ? without_repeats(problem) : problem.data,
-                                                 problem.noise);
+      return weight_space::solve_in_weight_space(model, problem.data, problem.noise);
     });
   }
 

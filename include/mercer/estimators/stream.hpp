@@ -18,8 +18,9 @@ struct Stream {
   weight_space::FeatureModel<Scalar> model = {};
   Index dimension = 0;
   weight_space::Sums sums = {};
-  BoundingBox box = {};         ///< Only if the trend has terms.
-  Rows<Scalar> witnesses = {};  ///< A few rows that see as much of the trend as all do.
+  BoundingBox box = {};                       ///< Only if the trend has terms.
+  Rows<Scalar> witnesses = {};                ///< A few rows that see as much of the trend as all do.
+  weight_space::ExactRows<Scalar> held = {};  ///< Summed only in a fit, as another stream may repeat them.
 
   [[nodiscard]] bool has_trend() const { return plan.trend.degree >= 0 || plan.trend.terms; }
 
@@ -85,7 +86,13 @@ void add_to_stream(Stream<Scalar>& stream, const Observations<Scalar>& chunk) {
   const Observations<Scalar> data = less_known_mean(plan.trend, chunk);
   if (stream.sums.totals.rows == 0) stream.sums = weight_space::empty_sums(stream.model, data);
   Rows<Scalar> witnesses = trend_witnesses(stream.model.trend, stream.witnesses, rows);
-  weight_space::add_observations(stream.model, stream.filling(), data, stream.sums);
+  const auto exact = weight_space::exact_rows_of(stream.model, data, plan.noise);
+  const Index first = stream.sums.totals.rows;
+  weight_space::add_observations(stream.model, stream.filling(),
+                                 exact.size() > 0 ? data.select(indices_except(data.size(), exact.numbers)) : data,
+                                 stream.sums);
+  weight_space::count_repeats(stream.sums.totals, exact.size());
+  stream.held.append(exact, first);
   stream.witnesses = std::move(witnesses);
 }
 MERCER_PRECOMPILE(add_to_stream);
@@ -106,6 +113,7 @@ void merge_streams(Stream<Scalar>& stream, Stream<Scalar> other) {
   make_room(other, call, stream.dimension, stream.box);
   const Index terms = stream.model.trend.all;
   stream.witnesses = trend_witnesses(stream.model.trend, stream.witnesses, other.witnesses);
+  stream.held.append(other.held, stream.sums.totals.rows);
   if (stream.sums.totals.rows == 0) {
     stream.sums = std::move(other.sums);
     return;
@@ -136,7 +144,10 @@ template <class Scalar>
   }
   weight_space::Filling filling = stream.filling();
   filling.noise = stream.plan.pooled_noise(sums.totals.pooled_rows);
+  weight_space::ExactRows<Scalar> exact{merge_blocks(stream.held.data), stream.held.numbers};
+  weight_space::add_held_rows(model, filling, exact, sums);
   weight_space::Fitted<Scalar> fitted = weight_space::fit_sums(model, filling, std::move(sums), filling.noise);
+  fitted.state.exact = std::move(exact);
   return model_of<Scalar>(stream.plan, stream.dimension,
                           weight_space::posterior_of(std::move(fitted.state), fitted.factor), start);
 }

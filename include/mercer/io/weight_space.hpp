@@ -113,6 +113,11 @@ void transfer(const Entry& entry, weight_space::State<Scalar>& state, Context<Sc
     transfer(item, data, context);
     item.require(data.size() == state.sums->totals.rows, "has the wrong number of rows");
   });
+  if (!entry.has("exact", state.exact.size() > 0)) return;
+  const Entry exact = entry["exact"];
+  exact.require(model.remainder == weight_space::Remainder::noise, "belongs to no Fitc");
+  transfer(exact["data"], state.exact.data, context);
+  exact["numbers"].indices(state.exact.numbers, state.exact.data.size(), state.sums->totals.rows);
 }
 
 template <class Scalar>

@@ -124,9 +124,9 @@ void transfer_terms(Archive& archive, Terms& terms, const Multipliers& known, co
 }
 
 template <class Scalar>
-void transfer_witnesses(Archive& archive, Rows<Scalar>& witnesses) {
+void transfer_rows(Archive& archive, Rows<Scalar>& rows) {
   std::vector<Functionals<Scalar>> blocks;
-  for (const auto& block : std::exchange(witnesses, {})) blocks.push_back(block.functionals);
+  for (const auto& block : std::exchange(rows, {})) blocks.push_back(block.functionals);
   for (const Functionals<Scalar>& block : archive.length(blocks)) {
     Terms terms = block.terms();
     Matrix<Scalar> points = block.points();
@@ -136,8 +136,20 @@ void transfer_witnesses(Archive& archive, Rows<Scalar>& witnesses) {
     });
     archive.matrix(points);
     archive.matrix(coefficients);
-    witnesses.append(Functionals<Scalar>(terms, SharedMatrix<Scalar>(points), SharedMatrix<Scalar>(coefficients)));
+    rows.append(Functionals<Scalar>(terms, SharedMatrix<Scalar>(points), SharedMatrix<Scalar>(coefficients)));
   }
+}
+
+template <class Scalar>
+void transfer_exact_rows(Archive& archive, weight_space::ExactRows<Scalar>& exact) {
+  Rows<Scalar> rows = exact.data.rows();
+  Matrix<Scalar> values = std::exchange(exact.data, {}).values();
+  transfer_rows(archive, rows);
+  archive.matrix(values);
+  archive.list(exact.numbers);
+  const SharedMatrix<Scalar> y(std::move(values));
+  for (const auto& [start, block] : rows)
+    exact.data += Observations<Scalar>({block, y.segment(start, block.size()), 0.0});
 }
 
 template <class Scalar>
@@ -146,7 +158,8 @@ void transfer(Archive& archive, Stream<Scalar>& stream, const Multipliers& known
   archive.plain(stream.dimension);
   archive.matrix(stream.box.lower);
   archive.matrix(stream.box.upper);
-  transfer_witnesses(archive, stream.witnesses);
+  transfer_rows(archive, stream.witnesses);
+  transfer_exact_rows(archive, stream.held);
   archive.matrix(sums.origin);
   for (weight_space::NormalSums* normal : {&sums.pooled, &sums.own}) {
     for (weight_space::Moments& moments : archive.length(normal->moments)) {
@@ -202,6 +215,7 @@ template <class Scalar>
   if (stream.model.unknowns() != read.sums.unknowns()) throw mismatch();
   stream.sums = std::move(read.sums);
   stream.witnesses = std::move(read.witnesses);
+  stream.held = std::move(read.held);
   return stream;
 }
 MERCER_PRECOMPILE(unpack);

@@ -99,7 +99,7 @@ class LowRankGradient {
     Eigen::ArrayXd t = Eigen::ArrayXd::Zero(D.size());
     if (model_.remainder == Remainder::noise) {
       G = linalg::product<double>(Phi, Sigma_);
-      t = by_noise -= G.cwiseProduct(Phi).rowwise().sum().array() / (2 * D.square());
+      t = by_noise -= linalg::row_dots<double>(G, Phi).array() / (2 * D.square());
       const Eigen::MatrixXd t_V = V.array().colwise() * t;
       linalg::add_lower_product<double>(part.VtV, 1, t_V.transpose(), V);
       G.leftCols(m_) -= (t_V.array().colwise() * (2 * D)).matrix();

@@ -12,9 +12,6 @@ namespace mercer {
 /// Past this size, n³/3 exceeds a preconditioner and a hundred products. Exact rows may need far more products.
 inline constexpr Index iterative_rows = 25000;
 
-/// Past this, iterating with a Gram matrix takes hours, which nobody should get unasked.
-inline constexpr Index most_iterative_rows = 500000;
-
 /// By the solver that the settings name; otherwise dense, unless it does not fit in memory or iterating costs less.
 template <class Scalar>
 [[nodiscard]] PosteriorPointer<Scalar> solve_in_function_space(const Problem<Scalar>& problem) {
@@ -29,12 +26,7 @@ template <class Scalar>
     require_dense_memory<Scalar>(n, settings);
     return fit_gram(problem, dense_inverse<Scalar>);
   }
-  if (settings.solver == Solver::automatic && n > most_iterative_rows) {
-    throw ResourceError(settings.call, ": the problem is too large: the dense factor of ", n, " rows does not fit in ",
-                        "memory, and iterating would take hours. Use Vfe, Vecchia in few dimensions, or a ",
-                        "SpectralKernel; or ask for Solver::iterative.");
-  }
-  (void)deflation_rank<Scalar>(n, settings);  // refuses now what would be refused after copying the data
+  require_iterable<Scalar>(n, settings);
   return fit_gram(problem, iterative_inverse<Scalar>);
 }
 MERCER_PRECOMPILE(solve_in_function_space);

@@ -6,10 +6,8 @@
 #include <mercer/core/indices.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/kernels/features/inducing_features.hpp>
-#include <mercer/operators/duplicates.hpp>
 #include <mercer/solvers/weight_space/posterior.hpp>
 #include <utility>
-#include <vector>
 
 namespace mercer {
 
@@ -21,21 +19,28 @@ struct Points : Eigen::MatrixXd {
   Points(const T& points) : Eigen::MatrixXd(points.matrix().template cast<double>()) {}
 };
 
+/// How many of n rows to choose `rank` inducing points among. Throws if their factor does not fit in memory.
+template <class Scalar>
+[[nodiscard]] Index candidate_count(Index n, Index rank, const Settings& settings) {
+  rank = std::min(rank, n);
+  const double room = allowed_memory(settings.memory_limit) / 2 / matrix_bytes<Scalar>(rank, 1);
+  const Index count = std::min({n, std::max<Index>(8 * rank, 8192), std::max(2 * rank, static_cast<Index>(room))});
+  require_memory(settings.call, "the factor that picks the inducing points", matrix_bytes<Scalar>(count, rank),
+                 settings.memory_limit, "Take a lower rank.");
+  return count;
+}
+
 /// The features of up to `rank` of the rows' points, stopping early once no k − q exceeds `tolerance` of the largest k.
 /// Of many rows only a seeded sample are candidates, one from each of equal runs.
 template <class Scalar>
 [[nodiscard]] InducingPointer<Scalar> choose_inducing_points(const KernelPointer<Scalar>& kernel,
                                                              const Rows<Scalar>& rows, Index rank, double tolerance,
                                                              const Settings& settings) {
-  const Index n = rows.size();
-  rank = std::min(rank, n);
-  const double room = allowed_memory(settings.memory_limit) / 2 / matrix_bytes<Scalar>(rank, 1);
-  const Index count = std::min({n, std::max<Index>(8 * rank, 8192), std::max(2 * rank, static_cast<Index>(room))});
-  require_memory(settings.call, "the factor that picks the inducing points", matrix_bytes<Scalar>(count, rank),
-                 settings.memory_limit, "Take a lower rank.");
-  const Indices sample = Random(settings.seed).stratified(n, count);
-  return inducing_features<Scalar>(kernel, rows.select(sample).points(),
-                                   {.rank = rank, .tolerance = tolerance, .progress = settings.progress});
+  const Indices sample =
+      Random(settings.seed).stratified(rows.size(), candidate_count<Scalar>(rows.size(), rank, settings));
+  return inducing_features<Scalar>(
+      kernel, rows.select(sample).points(),
+      {.rank = std::min(rank, rows.size()), .tolerance = tolerance, .progress = settings.progress});
 }
 MERCER_PRECOMPILE(choose_inducing_points);
 
@@ -50,24 +55,6 @@ template <class Scalar>
   return inducing_features<Scalar>(kernel, U);
 }
 MERCER_PRECOMPILE(given_inducing_points);
-
-/// The data less the exact rows that repeat an earlier one. FITC's diagonal would take them for independent.
-template <class Scalar>
-[[nodiscard]] Observations<Scalar> without_repeats(const Problem<Scalar>& problem) {
-  const Rows<Scalar> rows = problem.data.rows();
-  const std::vector<Duplicate> repeats = find_duplicates(rows, problem.data.noise(problem.noise.value_or(0)));
-  if (repeats.empty()) return problem.data;
-  const Vector<Scalar> y = problem.data.values();
-  const Vector<Scalar> unit = gram_diagonal(*problem.kernel, rows).cwiseSqrt();
-  const double scale = (unit.array() > 0).select(y.array().abs() / unit.array(), 0).maxCoeff();
-  require_consistent(problem.settings.call, repeats, y,
-                     [&](Index row) { return exact_row_tolerance<Scalar> * scale * unit(row); });
-  Indices kept = index_range(y.size());
-  for (const Duplicate& repeat : repeats) kept[repeat.row] = -1;
-  std::erase(kept, -1);
-  return problem.data.select(kept);
-}
-MERCER_PRECOMPILE(without_repeats);
 
 inline void require_inducing_dimension(std::string_view call, Index inducing, Index data) {
   if (inducing == data) return;

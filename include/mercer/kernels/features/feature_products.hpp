@@ -8,6 +8,7 @@
 #include <mercer/kernels/features/feature_source.hpp>
 #include <mercer/linalg/products.hpp>
 #include <mercer/operators/rows.hpp>
+#include <utility>
 
 namespace mercer {
 
@@ -24,6 +25,7 @@ inline constexpr double finest_transform_tolerance = 1e-14;
 template <class Scalar>
 [[nodiscard]] Matrix<Scalar> evaluate_features(const FeatureSource<Scalar>& features, const Functionals<Scalar>& rows,
                                                const Eigen::MatrixXd& C, double tolerance) {
+  if (auto direct = features.evaluate_directly(rows, C)) return *std::move(direct);
   const Index modes = features.size();
   // The transform costs an FFT, and a window of some 6ᵈ to 16ᵈ nodes a row.
   if (rows.size() >= 256 && static_cast<double>(modes) >= 4 * std::pow(6, rows.dimension()) &&

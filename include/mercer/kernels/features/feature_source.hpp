@@ -7,6 +7,7 @@
 #include <mercer/core/types.hpp>
 #include <mercer/operators/functionals.hpp>
 #include <mercer/operators/observations.hpp>
+#include <optional>
 #include <span>
 
 namespace mercer {
@@ -65,6 +66,12 @@ class FeatureSource {
 
   /// Writes Ψ, the functionals applied to the ψ_i: a row for each functional, a column for each i.
   virtual void fill(const Functionals<Scalar>& rows, MatrixRef<double> Psi) const = 0;
+
+  /// Ψ C, if there is an exact way to it that is quicker than `fill`.
+  [[nodiscard]] virtual std::optional<Matrix<Scalar>> evaluate_directly(const Functionals<Scalar>& /*rows*/,
+                                                                        const Eigen::MatrixXd& /*C*/) const {
+    return std::nullopt;
+  }
 
   /// Σ c_i ψ_i, prepared for loops that ask for one value at a time; null if `fill` is as quick. It borrows this.
   [[nodiscard]] virtual PointSeries<Scalar> point_series(const Eigen::VectorXd& /*c*/) const { return nullptr; }

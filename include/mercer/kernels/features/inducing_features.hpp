@@ -11,6 +11,7 @@
 #include <mercer/kernels/gram.hpp>
 #include <mercer/linalg/pivoted_cholesky.hpp>
 #include <mercer/linalg/triangular.hpp>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -41,6 +42,11 @@ class InducingFeatures final : public FeatureSource<Scalar> {
   [[nodiscard]] Matrix<Scalar> point_weights(Eigen::MatrixXd C) const {
     linalg::solve_columns<double>(L_, linalg::Triangle::transposed, C);
     return C.template cast<Scalar>();
+  }
+
+  [[nodiscard]] std::optional<Matrix<Scalar>> evaluate_directly(const Functionals<Scalar>& rows,
+                                                                const Eigen::MatrixXd& C) const override {
+    return gram_product<Scalar>(*kernel_, rows, values_, point_weights(C));
   }
 
   [[nodiscard]] PointSeries<Scalar> point_series(const Eigen::VectorXd& c) const override {

@@ -100,7 +100,7 @@ class DenseInverse final : public GramInverse<Scalar> {
     parallel_blocks(R.cols(), 64, 8 * static_cast<double>(R.size()), [&](Index start, Index size) {
       for (Index j = start; j < start + size; ++j) R.col(j) *= unit()(j);
     });
-    if (pivots_) R = R(Eigen::indexing::all, *pivots_).eval();
+    if (pivots_) R = gather_columns(R, *pivots_);
     if (R.rows() >= 8) {
       linalg::solve_rows<Scalar>(factor(), linalg::Triangle::transposed, R);
       return {std::move(R)};

@@ -15,6 +15,20 @@
 
 namespace mercer {
 
+/// Past this, iterating with a Gram matrix takes hours, which nobody should get unasked.
+inline constexpr Index most_iterative_rows = 500000;
+
+/// Throws ResourceError if n rows are too many for the memory, or to iterate on unasked.
+template <class Scalar>
+void require_iterable(Index n, const Settings& settings) {
+  if (settings.solver == Solver::automatic && n > most_iterative_rows) {
+    throw ResourceError(settings.call, ": the problem is too large: the dense factor of ", n, " rows does not fit in ",
+                        "memory, and iterating would take hours. Use Vfe, Vecchia in few dimensions, or a ",
+                        "SpectralKernel; or ask for Solver::iterative.");
+  }
+  (void)deflation_rank<Scalar>(n, settings);
+}
+
 template <class Scalar>
 [[nodiscard]] InversePointer<Scalar> iterative_inverse(SystemPointer<Scalar> system, const ProgressCallback& progress);
 
@@ -67,6 +81,7 @@ class IterativeInverse final : public GramInverse<Scalar> {
   [[nodiscard]] double accuracy() const override { return this->system().settings.tolerance; }
 
   [[nodiscard]] InversePointer<Scalar> for_system(SystemPointer<Scalar> system, bool /*extends*/) const override {
+    require_iterable<Scalar>(system->size(), system->settings);
     return iterative_inverse<Scalar>(std::move(system), {});
   }
 

@@ -41,11 +41,7 @@ void fill_design(const FeatureModel<Scalar>& model, const Functionals<Scalar>& r
 template <class Scalar>
 [[nodiscard]] Matrix<Scalar> evaluate(const FeatureModel<Scalar>& model, const Functionals<Scalar>& rows,
                                       const Eigen::MatrixXd& C, double tolerance) {
-  const Eigen::MatrixXd W = C.topRows(model.modes());
-  const InducingFeatures<Scalar>* inducing = model.inducing.get();
-  Matrix<Scalar> result =
-      inducing ? gram_product<Scalar>(inducing->kernel(), rows, inducing->values(), inducing->point_weights(W))
-               : evaluate_features(*model.features, rows, W, tolerance);
+  Matrix<Scalar> result = evaluate_features(*model.features, rows, C.topRows(model.modes()), tolerance);
   add_trends<Scalar>(model.trend, C.bottomRows(model.trend.size()), rows, result);
   return result;
 }

@@ -47,7 +47,7 @@ template <class Scalar>
 /// again: for finer sums about the first answer, which is a step of iterative refinement, or for a streaming QR.
 template <class Scalar>
 [[nodiscard]] Fitted<Scalar> fit_carefully(const FeatureModel<Scalar>& model, const Observations<Scalar>& data,
-                                           std::optional<double> noise) {
+                                           std::optional<double> noise, Index repeats) {
   const double tolerance = model.settings.tolerance;
   const double qr = qr_work(data.size(), model.unknowns(), model.settings);
   const bool qr_is_quick = qr < 4e9;
@@ -61,6 +61,7 @@ template <class Scalar>
     filling.tolerance = finest_transform_tolerance;
   }
   Sums start = empty_sums(model, data);
+  count_repeats(start.totals, repeats);
   for (bool refined = false;; refined = true) {
     bool is_finest = false;
     Fitted<Scalar> fitted = fit_once(model, filling, data, start, is_finest);
@@ -84,11 +85,14 @@ template <class Scalar>
 template <class Scalar>
 [[nodiscard]] Fitted<Scalar> fit_observations(const FeatureModel<Scalar>& model, const Observations<Scalar>& data,
                                               std::optional<double> noise) {
-  if (data.size() > 4096 && data.blocks().size() <= 16) return detail::fit_carefully(model, data, noise);
-  Observations<Scalar> merged = data.size() <= 4096 * std::ssize(data.blocks()) ? merge_blocks(data) : data;
-  Fitted<Scalar> fitted = detail::fit_carefully(model, merged, noise);
+  ExactRows<Scalar> exact;
+  Observations<Scalar> rows = without_repeats(model, data, noise, 0, exact);
+  const Index blocks = std::ssize(rows.blocks());
+  if (rows.size() <= 4096 * (blocks > 16 ? blocks : 1)) rows = merge_blocks(rows);
+  Fitted<Scalar> fitted = detail::fit_carefully(model, rows, noise, data.size() - rows.size());
+  fitted.state.exact = std::move(exact);
   if (data.size() <= 4096 && model.settings.solver == Solver::automatic && !model.inducing) {
-    fitted.state.data = std::move(merged);
+    fitted.state.data = std::move(rows);
   }
   return fitted;
 }
@@ -109,8 +113,13 @@ template <class Scalar>
   const bool orthogonal = state.filling.orthogonal && state.sums->kept.noisy_size() < 4 * model.unknowns();
   const Filling filling{noise, streaming_tolerance(model.settings), orthogonal};
   Sums sums = *state.sums;
-  add_observations(model, filling, more, sums);
-  return fit_sums(model, filling, std::move(sums), noise);
+  ExactRows<Scalar> exact = state.exact;
+  const Observations<Scalar> rows = without_repeats(model, more, noise, sums.totals.rows, exact);
+  add_observations(model, filling, rows, sums);
+  count_repeats(sums.totals, more.size() - rows.size());
+  Fitted<Scalar> fitted = fit_sums(model, filling, std::move(sums), noise);
+  fitted.state.exact = std::move(exact);
+  return fitted;
 }
 MERCER_PRECOMPILE(updated);
 

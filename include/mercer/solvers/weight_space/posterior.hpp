@@ -11,6 +11,7 @@
 #include <mercer/solvers/posterior.hpp>
 #include <mercer/solvers/weight_space/fit.hpp>
 #include <mercer/solvers/weight_space/uncertainty.hpp>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -34,8 +35,6 @@ class WeightPosterior final : public Posterior<Scalar> {
   [[nodiscard]] const Observations<Scalar>* data() const override { return state_.data ? &*state_.data : nullptr; }
 
   [[nodiscard]] Vector<Scalar> mean(const Functionals<Scalar>& queries) const override {
-    if (queries.size() > 1 || !queries.is_value())
-      return evaluate(model(), queries, state_.coefficients, transform_tolerance());
     Vector<Scalar> value = series_(queries);
     add_trends<Scalar>(model().trend, state_.coefficients.bottomRows(model().trend.size()), queries, value);
     return value;
@@ -107,7 +106,8 @@ class WeightPosterior final : public Posterior<Scalar> {
     const std::vector<RowLabel>& labels = state_.sums->kept.labels;
     std::map<std::pair<std::uint64_t, double>, Index> kept;
     for (Index i = 0; i < std::ssize(labels); ++i) kept.emplace(std::pair(labels[i].functional, labels[i].value), i);
-    LeaveOneOut<Scalar> result{Vector<Scalar>(fitted.size()), Vector<Scalar>(fitted.size())};
+    const std::set<std::uint64_t> repeated = repeated_functionals(model(), state_.exact);
+    LeaveOneOut<Scalar> result{fitted.values(), Vector<Scalar>::Zero(fitted.size())};
     Index row = 0;
     for (const ObservedBlock<Scalar>& block : fitted.blocks()) {
       const Vector<Scalar> fit = mean(block.functionals);
@@ -116,6 +116,8 @@ class WeightPosterior final : public Posterior<Scalar> {
           has_remainder() ? remainders(*model().inducing, block.functionals) : Eigen::VectorXd::Zero(block.size());
       const bool is_noise = model().remainder == Remainder::noise;
       for (Index i = 0; i < block.size(); ++i, ++row) {
+        const bool may_repeat = !repeated.empty() && block.noise_at(i, solution().noise) == 0;
+        if (may_repeat && repeated.contains(functional_hash(block.functionals, i))) continue;  // known without it
         const double y = block.values.view()(i, 0);
         const double noise = block.noise_at(i, solution().noise) + (is_noise ? left(i) : 0);
         const auto found = kept.empty() ? kept.end() : kept.find({functional_hash(block.functionals, i), y});

@@ -11,6 +11,7 @@
 #include <mercer/solvers/weight_space/exact_rows.hpp>
 #include <mercer/solvers/weight_space/filling.hpp>
 #include <mercer/solvers/weight_space/gcv.hpp>
+#include <mercer/solvers/weight_space/repeats.hpp>
 #include <optional>
 #include <utility>
 
@@ -27,6 +28,7 @@ struct State {
   Solution<Scalar> solution = {};
   /// Rows so few that the solver might as well have been the dense one are kept, so that every call works either way.
   std::optional<Observations<Scalar>> data = {};
+  ExactRows<Scalar> exact = {};
 };
 
 /// A state as a fit leaves it, with what the fit can still use: its factor, and how far to trust it.
