@@ -27,6 +27,13 @@ TEST_CASE("a streaming QR keeps the Gram matrix of its rows", "[linalg]") {
   CHECK(relative_error(linalg::product<double>(R.transpose(), R), linalg::product<double>(A.transpose(), A)) < 1e-14);
 }
 
+TEST_CASE("a streaming QR keeps it when its panels have panels", "[linalg]") {
+  const MatrixXd A = random_normal(210, 801, 1);
+  const MatrixXd R = streamed_triangle(A, 200);
+  CHECK(R.isUpperTriangular(0));
+  CHECK(relative_error(linalg::product<double>(R.transpose(), R), linalg::product<double>(A.transpose(), A)) < 1e-14);
+}
+
 TEST_CASE("a streaming QR sees what a Gram matrix rounds away", "[linalg]") {
   // Läuchli's matrix, a row of ones over δI, has the pivots δ √((j + 1) / j) after the first.
   constexpr double delta = 1e-10;

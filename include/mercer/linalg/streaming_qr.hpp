@@ -29,18 +29,18 @@ void reflect_columns(MatrixRef<Scalar> R, MatrixRef<Scalar> B) {
   }
 }
 
-}  // namespace detail
-
-/// Replaces the square upper triangle R by one whose RᵀR has gained BᵀB, and spoils B. For an m × n block it costs
-/// 2mn² operations, nearly all in matrix products.
+/// The same in panels. Wide ones make the fastest products, and are themselves done in narrow ones.
 template <class Scalar>
-void add_rows_to_triangle(Matrix<Scalar>& R, Matrix<Scalar>& B) {
-  constexpr Index panel = 24;
+void reflect_panels(MatrixRef<Scalar> R, MatrixRef<Scalar> B) {
+  constexpr Index narrow = 24;
+  if (R.cols() <= narrow) return reflect_columns<Scalar>(R, B);
+  const Index panel = R.cols() > 32 * narrow ? 8 * narrow : narrow;
   for (Index start = 0; start < R.cols(); start += panel) {
     const Index width = std::min(panel, R.cols() - start);
     const Index rest = R.cols() - start - width;
     auto V = B.middleCols(start, width);
-    detail::reflect_columns<Scalar>(R.block(start, start, width, width), V);
+    reflect_panels<Scalar>(R.block(start, start, width, width), V);
+    if (rest == 0) return;
     // With U = [I; V], the reflections together are I − U L⁻¹ Uᵀ, where L + Lᵀ = UᵀU and L is lower triangular.
     Matrix<Scalar> L = product<Scalar>(V.transpose(), V);
     for (Index j = 0; j < width; ++j) L(j, j) = (1 + L(j, j)) / 2;
@@ -51,6 +51,15 @@ void add_rows_to_triangle(Matrix<Scalar>& R, Matrix<Scalar>& B) {
     beside -= shares;
     add_product<Scalar>(B.rightCols(rest), -1, V, shares);
   }
+}
+
+}  // namespace detail
+
+/// Replaces the square upper triangle R by one whose RᵀR has gained BᵀB, and spoils B. For an m × n block it costs
+/// 2mn² operations, nearly all in matrix products.
+template <class Scalar>
+void add_rows_to_triangle(Matrix<Scalar>& R, Matrix<Scalar>& B) {
+  detail::reflect_panels<Scalar>(R, B);
 }
 MERCER_PRECOMPILE_DOUBLE(add_rows_to_triangle);
 
