@@ -33,6 +33,11 @@ struct Forecast {
   }
 };
 
+/// The variance of the rows that have no noise of their own.
+[[nodiscard]] inline double pooled_noise(const Model<double>& model) {
+  return model.state().solution().noise * model.state().amplitude();
+}
+
 struct Predictor {
   Schema schema = {};
   Model<double> model = {};
@@ -48,18 +53,18 @@ struct Predictor {
                   !request.latent && is_same_operator(formula, schema.observed));
   }
 
-  /// If noise `will_be_added`, Vecchia estimates the variance only as finely as the sum needs, which is far quicker.
+  /// If noise `will_be_added`, an estimated variance need only be as fine as the sum, which is quicker.
   [[nodiscard]] Forecast latent(const Request& request, const Operator& op, const Eigen::MatrixXd& Q,
                                 bool will_be_added = false) const {
     Forecast result{.centre = model.predict(op, Q), .is_log = schema.log_target};
     const ModelState<double>& state = model.state();
-    if (will_be_added && state.estimator == "Vecchia" && state.has_noise && !state.solution().has_own_noise) {
-      result.variance = model.predictive_variance(op, Q).array() - state.solution().noise;
-    } else if (!needs_draws(Q.rows(), request.draws)) {
-      result.variance = model.variance(op, Q);
-    } else {
+    if (needs_draws(Q.rows(), request.draws)) {
       const Eigen::MatrixXd draws = model.sample(op, Q, request.draws, request.seed);
       result.variance = (draws.array().colwise() - result.centre).square().rowwise().mean();
+    } else if (will_be_added && state.has_noise && !state.solution().has_own_noise) {
+      result.variance = (model.predictive_variance(op, Q).array() - pooled_noise(model)).max(0);
+    } else {
+      result.variance = model.variance(op, Q);
     }
     return result;
   }
@@ -92,8 +97,7 @@ struct Predictor {
 
 /// The mean noise variance of the first block, under a model that was fitted to it.
 [[nodiscard]] inline double typical_noise(const Model<double>& model, const Observations<double>& data) {
-  const double pooled = model.state().solution().noise * model.state().amplitude();
-  return data.noise(pooled).head(data.blocks().front().size()).mean();
+  return data.noise(pooled_noise(model)).head(data.blocks().front().size()).mean();
 }
 
 }  // namespace mercer::examples::fit

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <mercer/io/weight_space.hpp>
-#include <mercer/solvers/stationary.hpp>
+#include <mercer/solvers/stationary/fit.hpp>
 #include <mercer/solvers/variational.hpp>
 #include <utility>
 

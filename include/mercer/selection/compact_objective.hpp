@@ -32,7 +32,7 @@ class CompactObjective final : public Objective<Scalar> {
         trial, solution.quadratic, sparse->log_determinant().value - system->log_basis_volume(), solution.freedom);
 
     const auto& inverse = static_cast<const CompactInverse<Scalar>&>(*sparse);
-    const linalg::Dissection& fronts = inverse.state().factor.fronts;
+    const std::span<const linalg::Front> fronts = inverse.state().factor.fronts;
     const Vector<Scalar> pooled = problem_.data.pooled_indicator();
     Eigen::MatrixXd by_kernel(result.kernel.size(), fronts.size());
     Eigen::VectorXd by_noise(fronts.size());

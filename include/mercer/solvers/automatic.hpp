@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/solvers/function_space.hpp>
-#include <mercer/solvers/stationary.hpp>
+#include <mercer/solvers/stationary/fit.hpp>
 #include <mercer/solvers/weight_space/posterior.hpp>
 
 namespace mercer {

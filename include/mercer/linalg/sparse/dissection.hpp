@@ -80,7 +80,7 @@ MERCER_PRECOMPILE_DOUBLE(dissect);
 /// Calls visit(front) on each, after its descendants if `upwards` and otherwise before them. Threads take whole
 /// subtrees, and leave the large fronts near the root to be threaded within.
 template <class Visit>
-void for_fronts(const Dissection& fronts, bool upwards, const Visit& visit) {
+void for_fronts(std::span<const Front> fronts, bool upwards, const Visit& visit) {
   constexpr Index subtree_depth = 4;
   std::vector<Indices> subtrees;
   Indices top;

@@ -18,7 +18,7 @@ namespace mercer::linalg {
 /// A = L Lᵀ, in the rows and columns that the fronts own.
 template <class Scalar>
 struct FrontalCholesky {
-  Dissection fronts = {};
+  std::span<const Front> fronts = {};        ///< Borrowed.
   std::vector<Matrix<Scalar>> columns = {};  ///< For each front, the columns of L that it owns, in its members' rows.
 
   [[nodiscard]] auto corner(Index f) const { return columns[f].topRows(fronts[f].own); }
@@ -51,7 +51,7 @@ using FrontBlock = std::type_identity_t<std::function<void(Index front, MatrixRe
 template <class Scalar>
 [[nodiscard]] bool factor_fronts(FrontalCholesky<Scalar>& factor, const FrontBlock<Scalar>& fill, double least_pivot,
                                  const ProgressCallback& progress) {
-  const Dissection& fronts = factor.fronts;
+  const std::span<const Front> fronts = factor.fronts;
   factor.columns.resize(fronts.size());
   std::vector<Matrix<Scalar>> updates(fronts.size());  // what each takes from its border, in the lower triangle
   std::atomic<bool> sound = true;
