@@ -24,6 +24,16 @@ void check_draws(const MatrixXd& draws, const MatrixXd& A, bool repeated) {
   if (repeated) CHECK(relative_error(draws.row(1), draws.row(0)) < 1e-6);
 }
 
+TEST_CASE("errors that make a covariance indefinite do not widen its draws", "[linalg][F15]") {
+  const Index size = GENERATE(20, 150);
+  const MatrixXd errors = random_normal(size, size, 1);
+  MatrixXd A = 10 * (errors + errors.transpose());
+  A.diagonal().setOnes();
+  const MatrixXd draws = linalg::draw_normal(A, count, 1);
+  CHECK(relative_error(draws.rowwise().squaredNorm() / count, A.diagonal()) < 5 * std::sqrt(2.0 / count));
+  CHECK(linalg::draw_normal<double>(-1e-20 * MatrixXd::Identity(size, size), 2, 1).isZero(0));
+}
+
 TEST_CASE("draws from a stored covariance have it, whether or not it is singular", "[linalg][F15]") {
   const bool repeated = GENERATE(false, true);
   const MatrixXd A = covariance_of(GENERATE(1, 2), 0.3, repeated);

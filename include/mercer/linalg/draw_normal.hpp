@@ -25,7 +25,8 @@ template <class Scalar>
   const auto draws = [&](const Matrix<Scalar>& L) {
     return product<Scalar>(L, random_normal<Scalar>(L.cols(), count, seed));
   };
-  if (diagonal.size() <= 64) return draws(pivoted_cholesky_of(covariance, {.tolerance = tolerance}).L);
+  if (diagonal.size() <= 64)
+    return draws(pivoted_cholesky_of(covariance, {.tolerance = tolerance, .is_inexact = true}).L);
   // A plain factor costs a third as much, and is as accurate if it exists.
   if (largest > 0 && factor_cholesky<Scalar>(covariance, tolerance * largest)) {
     covariance.template triangularView<Eigen::StrictlyUpper>().setZero();
@@ -34,7 +35,8 @@ template <class Scalar>
   covariance.transposeInPlace();
   covariance.diagonal() = diagonal;
   mirror_lower<Scalar>(covariance);
-  return draws(pivoted_cholesky_of(covariance, {.tolerance = tolerance, .pivoting = Pivoting::random}).L);
+  return draws(
+      pivoted_cholesky_of(covariance, {.tolerance = tolerance, .pivoting = Pivoting::random, .is_inexact = true}).L);
 }
 MERCER_PRECOMPILE(draw_normal);
 

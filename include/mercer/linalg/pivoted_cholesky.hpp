@@ -34,6 +34,8 @@ struct PivotingOptions {
   Pivoting pivoting = Pivoting::greedy;
   std::uint64_t seed = 0;
   ProgressCallback progress = {};
+  /// The matrix may be indefinite by more than rounding. No row of L is then let grow longer than its diagonal allows.
+  bool is_inexact = false;
 };
 
 template <class Scalar>
@@ -61,7 +63,7 @@ class PivotedFactoriser {
         options_(options),
         random_(options.seed),
         limit_(std::min(options.rank, diagonal.size())),
-        largest_(diagonal.size() > 0 ? diagonal.maxCoeff() : 0),
+        largest_(diagonal.size() > 0 ? std::max<double>(diagonal.maxCoeff(), 0) : 0),
         remaining_(diagonal.cwiseMax(Scalar(0))),
         L_(diagonal.size(), 0) {}
 
@@ -142,6 +144,10 @@ class PivotedFactoriser {
     column = stale;
     add_product<Scalar>(column, -1, recent, weights);
     column /= root;
+    if (options_.is_inexact) {
+      const Vector<Scalar> most = (remaining_.array() + static_cast<Scalar>(floor())).sqrt();
+      column = column.cwiseMin(most).cwiseMax(-most);
+    }
     for (const Index earlier : pivots_) column(earlier) = 0;
     column(pivot) = root;
     remaining_ = (remaining_ - column.cwiseAbs2()).cwiseMax(Scalar(0));

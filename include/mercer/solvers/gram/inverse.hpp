@@ -31,7 +31,8 @@ class GramInverse {
     Report report;  ///< The residual is left at 0 by a direct solve.
   };
 
-  /// Two matrices for which R A⁻¹ Sᵀ = halves(R).left · halves(S).right()ᵀ.
+  /// Two matrices for which R A⁻¹ Sᵀ is the mean of halves(R).left · halves(S).right()ᵀ and halves(R).right() ·
+  /// halves(S).leftᵀ. After an iteration only that mean is accurate to the square of the residual.
   struct Halves {
     Matrix<Scalar> left;
     Matrix<Scalar> other = {};  ///< Empty if it equals `left`.

@@ -82,7 +82,9 @@ class GramPosterior final : public Posterior<Scalar> {
       const Seen right = see(b.segment(start, size));
       return paired_gram(kernel(), a.segment(start, size), b.segment(start, size)) -
              paired_correction(left.contrasts, right.contrasts) -
-             linalg::row_dots<Scalar>(left.halves.left, right.halves.right());
+             (linalg::row_dots<Scalar>(left.halves.left, right.halves.right()) +
+              linalg::row_dots<Scalar>(left.halves.right(), right.halves.left)) /
+                 2;
     });
   }
 
@@ -93,7 +95,9 @@ class GramPosterior final : public Posterior<Scalar> {
     Matrix<Scalar> result(a.size(), b.size());
     fill_contrast_gram(kernel(), left.contrasts, right.contrasts, result);
     const auto add = &a == &b ? linalg::add_lower_product<Scalar> : linalg::add_product<Scalar>;
-    add(result, -1, left.halves.left, right.halves.right().transpose());
+    const bool has_two_sides = left.halves.other.size() > 0;
+    add(result, has_two_sides ? -0.5 : -1, left.halves.left, right.halves.right().transpose());
+    if (has_two_sides) add(result, -0.5, left.halves.other, right.halves.left.transpose());
     if (&a == &b) linalg::mirror_lower<Scalar>(result);
     return result;
   }

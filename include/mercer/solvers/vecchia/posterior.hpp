@@ -79,8 +79,9 @@ class VecchiaPosterior final : public Posterior<Scalar> {
     Eigen::MatrixXd result = vecchia_covariance(system(), left, right, false);
     linalg::add_product<double>(result, 1, left.trend_errors(system()).transpose(), right.trend_errors(system()));
     if (&a == &b) {  // Model puts `variance` on the diagonal; rescaling to it keeps the matrix semidefinite
-      const Eigen::ArrayXd own = result.diagonal();
-      const Eigen::VectorXd scale = (own > 0).select(variance(a).template cast<double>().array() / own, 0).sqrt();
+      const Eigen::ArrayXd ratios = variance(a).template cast<double>().array() / result.diagonal().array();
+      // A ratio far from 1 is of two roundings, at a query that the data determine.
+      const Eigen::VectorXd scale = (ratios > 0.5 && ratios < 2).select(ratios, 1).sqrt();
       result = scale.asDiagonal() * result * scale.asDiagonal();
     }
     return result.template cast<Scalar>();

@@ -104,10 +104,12 @@ struct VecchiaSystem {
   }
 };
 
-/// (G + N)⁻¹ times each row of B, to a relative residual of `tolerance` after scaling to a unit diagonal.
+/// (G + N)⁻¹ times each row of B, to a relative residual of `tolerance` after scaling to a unit diagonal. If rounding
+/// stops it short of that, it is no error to have reached `enough`.
 template <class Scalar>
 [[nodiscard]] linalg::PcgResult<double> solve_vecchia(const VecchiaSystem<Scalar>& system, const Eigen::MatrixXd& B,
-                                                      double tolerance, const ProgressCallback& progress = {}) {
+                                                      double tolerance, const ProgressCallback& progress = {},
+                                                      double enough = 0) {
   const Eigen::VectorXd deviation = system.in_order(system.deviation).transpose();
   const Eigen::VectorXd unit = deviation.cwiseInverse();
   const Eigen::VectorXd noise = system.noise().cwiseProduct(unit.cwiseAbs2());
@@ -136,7 +138,9 @@ template <class Scalar>
     result = linalg::pcg<double>({multiply, through_field}, scaled, {tolerance, std::min<Index>(limit, 4)});
     result.iterations = inner_iterations;
   }
-  if (!result.converged) result = linalg::pcg<double>({multiply, precondition}, scaled, {tolerance, limit, progress});
+  const auto is_done = [&] { return result.converged || (result.iterations > 0 && result.residual <= enough); };
+  if (!is_done()) result = linalg::pcg<double>({multiply, precondition}, scaled, {tolerance, limit, progress});
+  result.converged = is_done();
   result.require_converged(system.settings.call,
                            "Raise neighbours, max_iterations or tolerance. If the condition is poor, allow for more "
                            "noise, or use a rougher kernel or a shorter length scale.");

@@ -35,47 +35,62 @@ void for_lanes(const VecchiaSystem<Scalar>& system, Index count, const Use& use)
   parallel_blocks(count, linalg::lanes, 1e3 * static_cast<double>(count * system.latent.size()), use);
 }
 
-/// Some queries less their posterior means, as weights on the latent variables and on the noise.
-struct ErrorWeights {
-  Eigen::MatrixXd on_nodes;
-  Eigen::MatrixXd on_noise;
+/// Of some queries less their posterior means.
+struct Errors {
+  Eigen::VectorXd variances;  ///< Sums of squares, which an error in the solve raises only to second order.
+  Eigen::MatrixXd field;      ///< Their covariance with the latent variables, a row each.
 };
 
+/// A posterior variance may be any share of the prior's, so no residual is small enough for all. The solve is refined
+/// until what the data still explain of the errors is slight beside what is asked for: their variances or their field.
 template <class Scalar>
-ErrorWeights error_weights(const VecchiaSystem<Scalar>& system, const linalg::Conditionals& queries, Index start,
-                           Index count, double tolerance) {
-  ErrorWeights error{linalg::dense_rows<double>(queries, start, count, system.latent.size()), {}};
-  const Eigen::MatrixXd cross = system.at_observations(linalg::times_covariance(system.latent_factor, error.on_nodes));
-  error.on_noise = solve_vecchia(system, cross, tolerance).X;
-  system.subtract_weights(error.on_noise, error.on_nodes);
-  return error;
+Errors prediction_errors(const VecchiaSystem<Scalar>& system, const linalg::Conditionals& queries, Index start,
+                         Index count, bool for_field) {
+  constexpr int most_solves = 4;
+  const Eigen::VectorXd noise = system.noise();
+  const double rough = std::max(detail_tolerance(system) / std::sqrt(noise.size()), system.settings.tolerance);
+  const double first = for_field ? system.settings.tolerance : rough;
+  Eigen::MatrixXd on_nodes = linalg::dense_rows<double>(queries, start, count, system.latent.size());
+  Eigen::MatrixXd on_noise = Eigen::MatrixXd::Zero(count, noise.size());
+  Eigen::ArrayXd prior;
+  for (int solves = 0;; ++solves) {
+    Errors errors{queries.variances.segment(start, count) + on_noise.cwiseAbs2().lazyProduct(noise), on_nodes};
+    linalg::sweep(system.latent_factor, linalg::Sweep::values_transposed, errors.field);
+    errors.variances += errors.field.cwiseAbs2().lazyProduct(system.latent_factor.variances);
+    errors.field *= system.latent_factor.variances.asDiagonal();
+    linalg::sweep(system.latent_factor, linalg::Sweep::values, errors.field);
+    if (solves == 0) prior = errors.variances;
+
+    const Eigen::MatrixXd cross = system.at_observations(errors.field) - on_noise * noise.asDiagonal();
+    const Eigen::MatrixXd white = linalg::whitened(system.observed_factor, cross);
+    Eigen::ArrayXd slight = 1e-5 * errors.variances;
+    if (for_field) slight = (prior > 0).select(slight * errors.variances.array() / prior, 0);
+    if (solves == most_solves || (solves > 0 && (linalg::row_dots<double>(white, white).array() <= slight).all()))
+      return errors;
+    const Eigen::MatrixXd step =
+        solve_vecchia(system, cross, solves == 0 ? first : 1e-3, {}, solves == 0 ? rough : infinite).X;
+    on_noise += step;
+    system.subtract_weights(step, on_nodes);
+  }
 }
 
 /// The posterior covariance of some queries, a row each, with the latent variables.
 template <class Scalar>
 Eigen::MatrixXd covariance_with_field(const VecchiaSystem<Scalar>& system, const linalg::Conditionals& queries,
                                       Index start, Index count) {
-  const double tolerance = system.settings.tolerance;
   if (const std::optional<LatentSolver>& solver = system.latent_solver()) {
     const Eigen::MatrixXd weights =
         solver->to_basis(linalg::dense_rows<double>(queries, start, count, system.latent.size()));
-    return solver->field(solver->solve(weights, tolerance));
+    return solver->field(solver->solve(weights, system.settings.tolerance));
   }
-  return linalg::times_covariance(system.latent_factor,
-                                  error_weights(system, queries, start, count, tolerance).on_nodes);
+  return prediction_errors(system, queries, start, count, true).field;
 }
 
-/// A solve for each query. The result is a sum of squares, which an error in the solve changes only to second order.
 template <class Scalar>
 Eigen::VectorXd solved_variances(const VecchiaSystem<Scalar>& system, const linalg::Conditionals& queries) {
-  const Eigen::VectorXd noise = system.noise();
-  const double tolerance = std::max(detail_tolerance(system) / std::sqrt(noise.size()), system.settings.tolerance);
-  Eigen::VectorXd variances = queries.variances;
+  Eigen::VectorXd variances(queries.size());
   for_lanes(system, queries.size(), [&](Index start, Index count) {
-    ErrorWeights error = error_weights(system, queries, start, count, tolerance);
-    linalg::sweep(system.latent_factor, linalg::Sweep::values_transposed, error.on_nodes);
-    variances.segment(start, count) += error.on_nodes.cwiseAbs2().lazyProduct(system.latent_factor.variances) +
-                                       error.on_noise.cwiseAbs2().lazyProduct(noise);
+    variances.segment(start, count) = prediction_errors(system, queries, start, count, false).variances;
   });
   return variances;
 }
@@ -97,7 +112,7 @@ Simulation simulate(const VecchiaSystem<Scalar>& system, Index count, Random& ra
   draws.data = system.at_observations(draws.field) + normal(system.noise());
   const std::optional<LatentSolver>& solver = system.latent_solver();
   draws.fitted = solver ? solver->rough_mean(system.information(draws.data))
-                        : system.field(solve_vecchia(system, draws.data, tolerance).X);
+                        : system.field(solve_vecchia(system, draws.data, tolerance, {}, detail_tolerance(system)).X);
   return draws;
 }
 
@@ -250,7 +265,10 @@ template <class Scalar>
                                                 std::min(2 * system.neighbours, all.size())),
                    Leftover::clamped);
 
-  const double tolerance = detail::detail_tolerance(system);
+  // A draw must also meet the most precise rows, however few they are.
+  const Eigen::ArrayXd shares = system.noise().array().sqrt() / system.in_order(system.deviation).transpose().array();
+  const double tolerance =
+      std::min(detail::detail_tolerance(system), std::max(0.05 * shares.minCoeff(), system.settings.tolerance));
   Eigen::MatrixXd result(queries.size(), count);
   detail::for_lanes(system, count, [&](Index start, Index size) {
     Random random(seed, start);
