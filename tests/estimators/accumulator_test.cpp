@@ -106,6 +106,17 @@ TEST_CASE("Fitc merges or names exact repeats, however the rows arrive", "[accum
   }
 }
 
+TEST_CASE("a stream may begin with a chunk that is wholly masked", "[accumulator]") {
+  const GaussianProcess estimator(spectral(7), {.noise_variance = 0.01, .trend = Trend::linear});
+  const MatrixXd X = 1000 + random_uniform(200, 2, 7).array();
+  const Accumulator masked = estimator.accumulator().add(observe(X, VectorXd::Constant(200, 1e20)).with_noise(1e60));
+  const Observations seen = chunks()[1];
+  const VectorXd expected = estimator.fit(seen).predict(X);
+  CHECK(relative_error(Accumulator(masked).add(seen).fit().predict(X), expected) < 1e-8);
+  CHECK(relative_error((masked + estimator.accumulator().add(seen)).fit().predict(X), expected) < 1e-8);
+  CHECK(relative_error((estimator.accumulator().add(seen) + masked).fit().predict(X), expected) < 1e-8);
+}
+
 TEST_CASE("a stream drops the terms of a trend that its rows do not see", "[accumulator]") {
   const SobolevRidge estimator(spectral(8), {.trend = GENERATE(Trend(Trend::constant), Trend(Trend::linear))});
   const MatrixXd X = 1000 + random_uniform(300, 2, 1).array();

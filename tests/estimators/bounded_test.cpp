@@ -26,6 +26,18 @@ TEST_CASE("equal, finite and crossed bounds", "[bounded][F30]") {
   CHECK(unbounded.error_bound(x, 2) == column({2, 2, 2}));
 }
 
+TEST_CASE("a huge bound is as good as an infinite one", "[bounded][F30]") {
+  const VectorXd x = column({0, 1, 2.5, 3});
+  const VectorXd lower = column({1, -1, 0.5, -2});
+  const BoundedInterpolator estimator(SquaredExponential{},
+                                      {.trend = GENERATE(Trend(Trend::constant), Trend::known(3.0))});
+  const auto fitted = [&](double huge) {
+    return estimator.fit(between(x, lower, column({huge, -0.5, huge, -1}))).predict(x);
+  };
+  CHECK(relative_error(fitted(1e20), fitted(infinite)) < 1e-8);
+  CHECK((fitted(1e20) - lower).minCoeff() > -1e-8);
+}
+
 // For a convex problem these conditions are also sufficient.
 TEST_CASE("a bounded fit meets the KKT conditions", "[bounded]") {
   const int kind = GENERATE(0, 1, 2, 3);

@@ -164,6 +164,35 @@ TEMPLATE_TEST_CASE("repeats all count with noise, and without it merge or are na
   a.check(a.fit(equal), 2, a.fit().predict(a.at(column({2})))(0), a.spread(a.fit(), a.at(column({2})))(0));
 }
 
+TEST_CASE("an offset that the trend takes up hides no contradiction", "[rules][F1][F12]") {
+  Case<double> a;
+  CAPTURE(a.method);
+  if (!a.is_exact()) return;
+  a.recipe.noise = 0;
+  a.recipe.trend = Trend::constant;
+  a.sites = GENERATE(column({0, 1, 2.5}), column({0, 1.5, 2.5}));
+  const auto fit = [&](double repeat) {
+    return a.fit(a.data(column({0, 1, 1, 2.5}), 1e6 + column({1, -1, repeat, 0.5}).array()));
+  };
+  CHECK(std::abs(fit(-1).predict(column({0}))(0) - 1e6 - 1) < 1e-6);
+  CHECK_ERROR(InvalidInput, a.method == Method::bounded ? "together" : "duplicates", fit(-0.5));
+}
+
+TEST_CASE("a fill value that a huge noise masks changes nothing", "[rules][F17]") {
+  Case<double> a;
+  CAPTURE(a.method);
+  if (!a.is_noisy() || !a.is_exact()) return;
+  a.recipe.trend = Trend::constant;
+  const auto seen = a.data(a.x, a.y).with_noise(a.noise);
+  const double expected =
+      GaussianProcess(SquaredExponential{}, {.trend = Trend::constant}).fit(seen).predict(a.query)(0);
+  const auto in_block =
+      a.data(column({2, 0, 1, 2.5}), column({1e20, 1, -1, 0.5})).with_noise(column({1e60, a.noise, a.noise, a.noise}));
+  for (const auto& rows : {in_block, a.data(column({2}), column({1e20})).with_noise(1e60) + seen}) {
+    CHECK(relative_error(a.fit(rows).predict(a.query)(0), expected) < a.accuracy);
+  }
+}
+
 TEMPLATE_TEST_CASE("no estimator returns an interpolant that misses its data", "[rules][F13]", double, float) {
   Case<TestType> a;
   CAPTURE(a.method);

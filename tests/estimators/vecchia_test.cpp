@@ -172,7 +172,8 @@ TEST_CASE("a term that is too faint or too short to matter does not choose Vecch
   const Matern idle = GENERATE(Matern({.nu = 0.5, .length_scale = {0.3, 1e-3}, .variance = 1e-9}),
                                Matern({.nu = 0.5, .length_scale = {1e-4, 1e-7}, .variance = 0.01}));
   const auto kernel = Matern({.nu = 1.5, .length_scale = 0.3}) + idle;
-  const MatrixXd X = random_uniform(1000, 2, 1);
+  MatrixXd X = random_uniform(1000, 2, 1);
+  if (GENERATE(false, true)) X.row(0) << 30, 30;
   const MatrixXd Q = random_uniform(50, 2, 2);
   const Model<double> model = Vecchia(kernel, {.noise_variance = 0.01}).fit(observe(X, noisy_wave(X)));
   const Model<double> dense = GaussianProcess(kernel, {.noise_variance = 0.01}).fit(observe(X, noisy_wave(X)));
@@ -240,6 +241,34 @@ TEST_CASE("Vecchia's draws have its covariance", "[sparse]") {
   CHECK(relative_error(all.row(1), all.row(0)) < 1e-6);
   CHECK(model.sample(Q, 2, 7) == model.sample(Q, 2, 7));
   CHECK(model.sample(Q, 2, 7) != model.sample(Q, 2, 8));
+}
+
+TEST_CASE("the draws of every iteration meet exact rows, among noisy ones too", "[sparse][F14][F15]") {
+  const MatrixXd X = random_uniform(400, 2, 1);
+  VectorXd noise = VectorXd::Constant(400, GENERATE(0.0, 0.01));
+  noise.head(20).setZero();
+  const auto data = observe(X, wave(X)).with_noise(noise);
+  const Matern kernel({.nu = GENERATE(0.5, 1.5), .length_scale = 0.3});
+  const auto miss = [&](const Model<double>& model, Index queries) {
+    return (model.sample(X.topRows(queries), 64, 1).topRows(5).colwise() - wave(X).head(5)).cwiseAbs().maxCoeff();
+  };
+  const Model<double> model = Vecchia(kernel).fit(data);
+  for (const Index queries : {5, 20, 200}) CHECK(miss(model, queries) < 1e-6);
+  CHECK(model.covariance(X.topRows(20)).cwiseAbs().maxCoeff() < 1e-12);
+  // A variance there is the square of the residual, 1e-8, times the condition number.
+  const Model<double> iterated = GaussianProcess(kernel, {.solver = Solver::iterative}).fit(data);
+  CHECK(miss(iterated, 20) < 5e-8 * std::sqrt(400 * 1e6));
+}
+
+TEST_CASE("Vecchia's variances stay accurate under a term with a huge variance", "[sparse][F14]") {
+  const MatrixXd X = random_uniform(500, 2, 1);
+  const MatrixXd Q = random_uniform(20, 2, 2);
+  const Matern local({.nu = 1.5, .length_scale = 0.3});
+  const auto data = observe(X, 1e4 + wave(X).array());
+  const Vecchia estimator(local + 3e8 * SquaredExponential({.length_scale = 1e9}), {.noise_variance = 0.1});
+  // In the limit that term is an unknown constant.
+  const Model<double> limit = GaussianProcess(local, {.noise_variance = 0.1, .trend = Trend::constant}).fit(data);
+  CHECK(worst_ratio(estimator.fit(data).variance(Q), limit.variance(Q)) < 0.04);
 }
 
 TEST_CASE("Vecchia solves Poisson's equation as the dense solver does", "[sparse]") {

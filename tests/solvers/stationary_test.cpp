@@ -21,6 +21,18 @@ TEST_CASE_METHOD(SetA, "the spectral solver never returns a periodic image", "[s
   CHECK_ERROR(InvalidInput, "three dimensions", rough.fit(observe(random_uniform(3, 4, 1), y)));
 }
 
+TEST_CASE("a term with a huge variance does not coarsen the grid for the others", "[stationary][F27]") {
+  const auto kernel = SquaredExponential({.length_scale = 0.1}) + 1e6 * SquaredExponential({.length_scale = 3});
+  const VectorXd x = random_uniform(600, 1, 1);
+  const auto data = observe(x, (9 * x.array()).sin() + 0.1 * random_normal(600, 1, 2).array());
+  const VectorXd Q = VectorXd::LinSpaced(17, -0.3, 1.3);
+  const auto variance = [&](Solver solver) {
+    return GaussianProcess(kernel, {.noise_variance = 0.01, .solver = solver}).fit(data).variance(Q);
+  };
+  // The least is 2e-4, and both solvers round the prior's 1e6 some hundred times.
+  CHECK(relative_error(variance(Solver::spectral).cwiseQuotient(variance(Solver::dense)), VectorXd::Ones(17)) < 5e-4);
+}
+
 TEST_CASE("the spectral solver agrees with the dense one for stationary kernels", "[stationary]") {
   const Index d = GENERATE(1, 2, 3);
   CAPTURE(d);

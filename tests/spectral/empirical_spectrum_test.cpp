@@ -113,20 +113,42 @@ TEST_CASE("eigenvalues are Rayleigh quotients of the whole kernel, not of its la
         (count == 500 ? 1e-9 : 0.1));
 }
 
-TEMPLATE_TEST_CASE("by default a spectrum too flat for landmarks is found from all the points", "[empirical]", float, double) {
+TEMPLATE_TEST_CASE("by default a spectrum too flat for landmarks is found from all the points", "[empirical]", float,
+                   double) {
   // On a circle the Gram matrix is circulant, and its eigenvalues are the cosine transform of one row.
   constexpr Index count = 2500;
   const Eigen::ArrayXd angle = Eigen::ArrayXd::LinSpaced(count, 0, count - 1) * 2 * std::numbers::pi / count;
   MatrixXd X(count, 2);
   X << angle.cos(), angle.sin();
   const VectorXd row = Matern({.nu = 0.5, .length_scale = 0.002})(X, X.topRows(1));
-  const VectorXd exact = VectorXd::NullaryExpr(12, [&](Index i) { return (row.array() * (frequency(i) * angle).cos()).mean(); });
+  const VectorXd exact =
+      VectorXd::NullaryExpr(12, [&](Index i) { return (row.array() * (frequency(i) * angle).cos()).mean(); });
 
   const Matrix<TestType> points = X.cast<TestType>();
-  const SpectralKernel kernel = empirical_spectrum(Matern<TestType>({.nu = 0.5, .length_scale = 0.002}), points, {.rank = 12});
+  const SpectralKernel kernel =
+      empirical_spectrum(Matern<TestType>({.nu = 0.5, .length_scale = 0.002}), points, {.rank = 12});
   CHECK(relative_error(kernel.eigenvalues().template cast<double>(), exact) < 0.01);
   const MatrixXd Psi = kernel.features(points).template cast<double>();
   CHECK(relative_error(Psi.transpose() * Psi / count, MatrixXd::Identity(12, 12)) < 1e3 * machine_epsilon<TestType>);
+}
+
+TEST_CASE("an empirical spectrum scales with the kernel, however large", "[empirical][F2]") {
+  const MatrixXd X = random_uniform(200, 2, 1);
+  const auto spectrum = [&](double variance) {
+    return empirical_spectrum(Matern({.nu = 0.5, .variance = variance}), X, {.rank = 8}).eigenvalues();
+  };
+  CHECK(relative_error(spectrum(1e160) / 1e160, spectrum(1)) < 1e-9);
+}
+
+TEST_CASE("of heavy-tailed points it keeps only the eigenvalues that it resolves", "[empirical]") {
+  MatrixXd X = random_normal(600, 2, 3);
+  X.row(0) << 999, 999;
+  const ArcCosine kernel({.degree = 2});
+  const VectorXd learnt = empirical_spectrum(kernel, X, {.rank = 64}).eigenvalues();
+  const VectorXd exact =
+      linalg::symmetric_eigen<double>(kernel(X, X) / 600, false).values.tail(learnt.size()).reverse();
+  CHECK(learnt.size() >= 6);  // the quadratics
+  CHECK(relative_error(learnt.cwiseQuotient(exact), VectorXd::Ones(learnt.size())) < 0.02);
 }
 
 TEST_CASE("a few far points among many have their eigenvalues", "[empirical]") {

@@ -45,6 +45,18 @@ TEMPLATE_TEST_CASE("the units of the data change only the units of the tuned par
   }
 }
 
+TEST_CASE("a far point, or a fill value under a huge noise, does not hide the optimum", "[tune][F31]") {
+  const Eigen::MatrixXd X = random_uniform(300, 2, 2);
+  const Eigen::VectorXd y = (15 * X.array()).sin().rowwise().prod() + 0.1 * random_normal(300, 1, 3).array();
+  const auto length = [](const Observations<double>& data) {
+    return tune(GaussianProcess(SquaredExponential()), data).estimator.kernel().options().length_scale[0];
+  };
+  const Observations<double> extra =
+      GENERATE(true, false) ? observe(Eigen::MatrixXd::Constant(1, 2, -9999), column({0.5}))
+                            : observe(Eigen::MatrixXd::Constant(1, 2, 0.5), column({1e20})).with_noise(1e60);
+  CHECK(relative_error(length(observe(X, y) + extra), length(observe(X, y))) < 0.01);  // it is one row in 300
+}
+
 TEST_CASE("each axis may have its own units and offset, through subsamples too", "[tune][F31]") {
   const Observations<double> data = noisy_values(420, 2);
   const Eigen::MatrixXd X = (data.rows().points() * Eigen::Vector2d(1e-5, 1e6).asDiagonal()).array() + 10;

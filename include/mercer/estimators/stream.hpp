@@ -18,6 +18,7 @@ struct Stream {
   weight_space::FeatureModel<Scalar> model = {};
   Index dimension = 0;
   weight_space::Sums sums = {};
+  weight_space::Level level = {};             ///< The origin of the sums.
   BoundingBox box = {};                       ///< Only if the trend has terms.
   Rows<Scalar> witnesses = {};                ///< A few rows that see as much of the trend as all do.
   weight_space::ExactRows<Scalar> held = {};  ///< Summed only in a fit, as another stream may repeat them.
@@ -73,6 +74,21 @@ void make_room(Stream<Scalar>& stream, std::string_view call, Index dimension, c
 }
 MERCER_PRECOMPILE(make_room);
 
+/// Readies the sums for rows about this level. It becomes their origin if its rows are far more precise than the last.
+template <class Scalar>
+void take_level(Stream<Scalar>& stream, weight_space::Level level) {
+  const bool is_first = stream.sums.totals.rows == 0;
+  if (!is_first && !(level.noise < 1e-8 * stream.level.noise)) return;
+  stream.level = level;
+  weight_space::Sums empty = weight_space::empty_sums(stream.model, level.value);
+  const Index terms = stream.model.trend.size();
+  if (is_first) {
+    stream.sums = std::move(empty);
+  } else {
+    weight_space::change_trend<double>(stream.sums, Eigen::MatrixXd::Identity(terms, terms), empty.origin.tail(terms));
+  }
+}
+
 template <class Scalar>
 void add_to_stream(Stream<Scalar>& stream, const Observations<Scalar>& chunk) {
   if (chunk.size() == 0) return;
@@ -84,7 +100,7 @@ void add_to_stream(Stream<Scalar>& stream, const Observations<Scalar>& chunk) {
   const Rows<Scalar> rows = chunk.rows();
   make_room(stream, call, chunk.dimension(), stream.has_trend() ? bounding_box(rows) : BoundingBox());
   const Observations<Scalar> data = less_known_mean(plan.trend, chunk);
-  if (stream.sums.totals.rows == 0) stream.sums = weight_space::empty_sums(stream.model, data);
+  take_level(stream, weight_space::level_of(stream.model.trend, data));
   Rows<Scalar> witnesses = trend_witnesses(stream.model.trend, stream.witnesses, rows);
   const auto exact = weight_space::exact_rows_of(stream.model, data, plan.noise);
   const Index first = stream.sums.totals.rows;
@@ -114,10 +130,7 @@ void merge_streams(Stream<Scalar>& stream, Stream<Scalar> other) {
   const Index terms = stream.model.trend.all;
   stream.witnesses = trend_witnesses(stream.model.trend, stream.witnesses, other.witnesses);
   stream.held.append(other.held, stream.sums.totals.rows);
-  if (stream.sums.totals.rows == 0) {
-    stream.sums = std::move(other.sums);
-    return;
-  }
+  take_level(stream, other.level);
   weight_space::change_trend<double>(other.sums, Eigen::MatrixXd::Identity(terms, terms),
                                      stream.sums.origin.tail(terms));
   weight_space::add_sums<double>(stream.sums, std::move(other.sums));

@@ -39,12 +39,16 @@ template <class Scalar>
                                                                 const SubspaceOptions& options) {
   Matrix<Scalar> before;
   double least = 0;
+  double unit = 0;  // of A, so that no square overflows
+  Y /= Y.cwiseAbs().maxCoeff();
   for (int step = 1; step <= options.max_steps; ++step) {
     report_progress(options.progress, "diagonalising", static_cast<double>(step - 1) / options.max_steps);
     ThinQr<Scalar> qr = thin_qr<Scalar>(std::move(Y));
     if (qr.dependent) break;
     if (qr.C.size() > 0) solve_rows<Scalar>(qr.C, Triangle::transposed, qr.Q);
     Y = multiply(qr.Q);
+    if (step == 1) unit = Y.cwiseAbs().maxCoeff();
+    Y /= unit;
     if (step % options.steps_between_checks == 0) {
       const Eigenpairs<Scalar> small = symmetric_eigen<Scalar>(product<Scalar>(qr.Q.transpose(), Y));
       const auto leading = small.vectors.rightCols(options.count);
@@ -52,7 +56,11 @@ template <class Scalar>
                               product<Scalar>(Y, leading)};
       const Vector<Scalar> residuals = (pairs.products - pairs.vectors * pairs.values.asDiagonal()).colwise().norm();
       const double floor = 100 * options.rounding * pairs.values.maxCoeff();
-      if ((residuals.array() <= options.tolerance * pairs.values.array() + floor).all()) return pairs;
+      if ((residuals.array() <= options.tolerance * pairs.values.array() + floor).all()) {
+        pairs.values *= unit;
+        pairs.products *= unit;
+        return pairs;
+      }
       least = std::max<double>(least, small.values(0));
     }
     if (least == 0) continue;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <mercer/core/indices.hpp>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/types.hpp>
@@ -69,7 +70,7 @@ class QrFactoriser {
       // A pass cuts what is left of the settled columns in the rest by eps, and that must stay below the next pivots.
       // So the floor never skips a step, even across a gap in the spectrum.
       floor *= 1e-12;
-      if (floor < std::numeric_limits<Scalar>::min()) return failed_at(settled);
+      if (!std::isnormal(floor)) return failed_at(settled);
       const Index first = std::exchange(settled, settled + settle(settled, floor));
       update_gram(first);
       qr_.C = G_.topLeftCorner(settled, settled);

@@ -160,6 +160,7 @@ void transfer(Archive& archive, Stream<Scalar>& stream, const Multipliers& known
   archive.matrix(stream.box.upper);
   transfer_rows(archive, stream.witnesses);
   transfer_exact_rows(archive, stream.held);
+  archive.plain(stream.level);
   archive.matrix(sums.origin);
   for (weight_space::NormalSums* normal : {&sums.pooled, &sums.own}) {
     for (weight_space::Moments& moments : archive.length(normal->moments)) {
@@ -215,6 +216,7 @@ template <class Scalar>
   if (stream.model.unknowns() != read.sums.unknowns()) throw mismatch();
   stream.sums = std::move(read.sums);
   stream.witnesses = std::move(read.witnesses);
+  stream.level = read.level;
   stream.held = std::move(read.held);
   return stream;
 }

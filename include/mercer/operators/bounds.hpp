@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <mercer/core/checks.hpp>
 #include <mercer/operators/observations.hpp>
 #include <string_view>
@@ -28,8 +27,7 @@ class Bounds {
         throw InvalidInput(call, ": in row ", i, " the lower bound is ", lower_(i), " and the upper bound is ",
                            upper_(i), ". No finite value lies between them.");
       }
-      const Scalar middle = lower_(i) / 2 + upper_(i) / 2;
-      inside(i) = std::isfinite(middle) ? middle : std::clamp(Scalar(0), lower_(i), upper_(i));
+      inside(i) = std::clamp(Scalar(0), lower_(i), upper_(i));  // not the middle, as 1e20 may stand for infinity
     }
     rows_ = Observations<Scalar>({std::move(functionals), SharedMatrix<Scalar>(inside)});
   }

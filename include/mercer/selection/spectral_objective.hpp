@@ -52,7 +52,7 @@ class SpectralObjective final : public Objective<Scalar> {
     model_.features = trial.kernel->features(data_.dimension());
     const Filling filling{trial.noise, streaming_tolerance(model_.settings)};
     if (!sums_ || sums_->modes() != model_.modes()) {  // modes are lost only when their eigenvalues underflow
-      Sums sums = empty_sums(model_, data_);
+      Sums sums = empty_sums(model_, weight_space::level_of(model_.trend, data_).value);
       add_observations(model_, filling, data_, sums);
       sums_ = std::move(sums);
     }

@@ -24,7 +24,7 @@ class SprungKernel {
     compliance_ = slackness * gather_rows<Scalar>(system.deviation, system.anchors).cwiseAbs2();
     compliance_ = (compliance_.array() > 0).select(compliance_, system.deviation.cwiseAbs2().maxCoeff());
     sprung_.B -= plain_.Lambda * compliance_.asDiagonal() / 2;
-    const Vector<Scalar> sizes = system.deviation.cwiseAbs2() + noise - paired_correction(sprung_, sprung_);
+    const Vector<Scalar> sizes = system.deviation.cwiseAbs2() - paired_correction(sprung_, sprung_);
     unit_ = (sizes.array() > 0).select(sizes, sizes.maxCoeff() > 0 ? sizes.maxCoeff() : 1).cwiseSqrt().cwiseInverse();
   }
 
@@ -73,7 +73,12 @@ template <class Scalar>
                                                      const Vector<Scalar>& upper) {
   const Settings& settings = problem.settings;
   const Observations<Scalar> data = merge_blocks(problem.data);
-  const auto system = gram_system<Scalar>({problem.kernel, data.exact(), 0, problem.trend, settings}, 0);
+  // The noise is added later, but the anchors and the deviations must know of it.
+  const auto noisy = gram_system<Scalar>({problem.kernel, data, 0, problem.trend, settings}, 0);
+  const auto system =
+      data.has_own_noise()
+          ? gram_system<Scalar>({problem.kernel, data.exact(), 0, problem.trend, settings}, 0, noisy.get())
+          : noisy;
   const Vector<Scalar> noise = data.noise(0);
   const detail::SprungKernel<Scalar> kernel(*system, noise);
   const Vector<Scalar>& unit = kernel.unit();

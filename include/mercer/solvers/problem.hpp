@@ -1,6 +1,7 @@
 // What an estimator asks of a solver: solve (G + N) c + H b = y with Hᵀc = 0.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <mercer/core/progress.hpp>
@@ -19,6 +20,12 @@ inline constexpr double default_tolerance = std::is_same_v<Scalar, float> ? 1e-4
 /// By how much of their scale a direct solve may miss exact rows.
 template <class Scalar>
 inline constexpr double exact_row_tolerance = std::is_same_v<Scalar, float> ? 1e-3 : 1e-6;
+
+/// That scale, for values of size `raw` of which a trend leaves `detrended`. An offset counts only by its rounding.
+template <class Scalar>
+[[nodiscard]] constexpr double exact_row_scale(double raw, double detrended) {
+  return std::min(raw, detrended + 1e5 * machine_epsilon<Scalar> / exact_row_tolerance<Scalar> * raw);
+}
 
 /// The options that all estimators share, checked and with defaults filled in.
 struct Settings {

@@ -41,7 +41,7 @@ class EmpiricalEigenpairs {
     Approximation result{state_of(summed_moments(*features), landmarks_)};
     EmpiricalState<Scalar>& state = result.state;
     const Index found = state.eigenvalues.size();
-    const double least = found < rank_ ? rounding() * state.eigenvalues(0) : state.eigenvalues(found - 1);
+    const double least = found < rank_ ? floor_for(state.eigenvalues(0)) : state.eigenvalues(found - 1);
     // A point that is far from all others has an eigenvalue of its own, k / N.
     result.missed = most < points_.size() ? left_.maxCoeff() / count() / least : 0;
     // No eigenvalue is too low by more than the trace that the landmarks miss.
@@ -67,18 +67,24 @@ class EmpiricalEigenpairs {
     const Eigen::VectorXd scale = pairs->values.cwiseSqrt().cwiseInverse();
     const Eigen::MatrixXd F = pairs->products * scale.asDiagonal();
     EmpiricalState<Scalar> state = state_of(linalg::product<double>(F.transpose(), F) / count(), points_.points());
-    state.coefficients = linalg::product<double>(pairs->vectors, Eigen::MatrixXd(scale.asDiagonal() * state.coefficients));
+    state.coefficients =
+        linalg::product<double>(pairs->vectors, Eigen::MatrixXd(scale.asDiagonal() * state.coefficients));
     return state;
   }
 
   static constexpr std::string_view call = "empirical_spectrum";
 
  private:
+  static constexpr double pivot_tolerance = 16 * machine_epsilon<Scalar>;
+
   [[nodiscard]] double count() const { return static_cast<double>(points_.size()); }
 
-  /// The least eigenvalue to keep, over the largest. Sums are in double, so in float the entries set it.
-  [[nodiscard]] double rounding() const {
-    return std::max(count() * machine_epsilon<double>, 4 * machine_epsilon<Scalar>);
+  /// The least eigenvalue to keep. Sums are in double, so in float the entries set it. If the points' variances differ
+  /// greatly, pivoting takes for rounding what still matters to the lesser ones.
+  [[nodiscard]] double floor_for(double largest) const {
+    const double rounding = std::max(count() * machine_epsilon<double>, 4 * machine_epsilon<Scalar>) * largest;
+    const double unpivoted = 2 * pivot_tolerance * paired_gram(*kernel_, points_, points_).maxCoeff();
+    return std::max(rounding, 25 * (left_.array() <= unpivoted).select(left_, 0).mean());
   }
 
   [[nodiscard]] Eigen::MatrixXd times_gram(const Functionals<Scalar>& points, const Eigen::MatrixXd& V) const {
@@ -100,7 +106,8 @@ class EmpiricalEigenpairs {
     Indices sample = random.subset(points_.size(), left_.size() > 0 ? points_.size() : size);
     const Index kept = size < points_.size() ? landmarks_.rows() : 0;
     if (kept > 0) {
-      const Eigen::VectorXd keys = left_.array() / (0.5 / count() + random.matrix<double>(left_.size(), 1, &Random::uniform).array());
+      const Eigen::VectorXd keys =
+          left_.array() / (0.5 / count() + random.matrix<double>(left_.size(), 1, &Random::uniform).array());
       std::stable_sort(sample.begin(), sample.end(), [&](Index i, Index j) { return keys(i) > keys(j); });
       sample.resize(size - kept);
     }
@@ -108,8 +115,9 @@ class EmpiricalEigenpairs {
     candidates.topRows(size - kept) = points_.select(sample).points();
     if (kept > 0) candidates.bottomRows(kept) = landmarks_;
     const InducingPointer<Scalar> features = inducing_features<Scalar>(
-        kernel_, candidates, {most, 16 * machine_epsilon<Scalar>, linalg::Pivoting::random, seed_, progress_});
-    if (features->size() == 0) throw InvalidInput(call, ": the kernel is 0 at the points. Give points where it is not.");
+        kernel_, candidates, {most, pivot_tolerance, linalg::Pivoting::random, seed_, progress_});
+    if (features->size() == 0)
+      throw InvalidInput(call, ": the kernel is 0 at the points. Give points where it is not.");
     return features;
   }
 
@@ -132,7 +140,7 @@ class EmpiricalEigenpairs {
   /// Its coefficients are as yet on the features.
   [[nodiscard]] EmpiricalState<Scalar> state_of(const Eigen::MatrixXd& moments, Matrix<Scalar> landmarks) const {
     const auto pairs = linalg::leading_eigen<double>(moments, rank_, progress_);
-    const Index rank = std::min(rank_, (pairs.values.array() > rounding() * pairs.values.maxCoeff()).count());
+    const Index rank = std::min(rank_, (pairs.values.array() > floor_for(pairs.values.maxCoeff())).count());
     EmpiricalState<Scalar> state{kernel_, points_.points(), std::move(landmarks),
                                  pairs.vectors.rightCols(rank).rowwise().reverse(), pairs.values.tail(rank).reverse()};
     for (Index i = 0; i < rank; ++i) {

@@ -55,7 +55,8 @@ struct GridDemand {
 ///
 /// Weights are about as large as residual / noise, with random signs, so the frequencies that are left out move the
 /// mean by √(density of rows / noise) times their part of the kernel's L² norm. That is held to the tolerance, with the
-/// slack of 5 that a residual of that size would have too.
+/// slack of 5 that a residual of that size would have too. Where the posterior is a tiny share of the prior, as under a
+/// term with a huge variance, that is not enough: what is left out must also lie far below the noise.
 template <class Scalar>
 [[nodiscard]] std::optional<FourierGrid> fourier_grid(const KernelNode<Scalar>& kernel, const GridDemand& demand) {
   const Index d = demand.data.dimension();
@@ -65,7 +66,9 @@ template <class Scalar>
   const Eigen::VectorXd lengths = kernel.length_scales(d);
   const double rows_a_cell =
       static_cast<double>(demand.rows) / (1 + demand.data.extent().array() / lengths.array()).prod();
-  const double allowed = std::pow(5 * demand.tolerance, 2) * std::min(demand.noise_share / rows_a_cell, 1e-4);
+  const double resolved = demand.noise_share / rows_a_cell;  // the least share of the density that the data see
+  const double allowed =
+      std::pow(demand.tolerance * std::min(5 * std::sqrt(std::min(resolved, 1e-4)), 1e4 * resolved), 2);
 
   // By Parseval, that norm is an integral of the squared density over shells, here along each axis's own ray.
   constexpr Index steps = 1200;

@@ -16,6 +16,7 @@ struct DataScales {
   int order = 0;                  ///< Of the highest derivative observed.
   Eigen::ArrayXd extent = {};     ///< Along each axis; 0 where it is only rounding.
   Eigen::ArrayXd deviation = {};  ///< The standard deviation along each axis; 0 likewise.
+  Eigen::ArrayXd occupied = {};   ///< The extent, less outliers and wide gaps.
   Eigen::ArrayXd magnitude = {};  ///< The largest coordinate along each axis, without its sign.
   double signal = 0;              ///< The mean square of what the trend leaves of the values; 0 if it is only rounding.
   double variation = 0;           ///< The same, but also without each block's mean, unless that leaves nothing.
@@ -34,6 +35,19 @@ template <class Scalar>
   Random random(0);
   return data.transformed(
       [&](const auto& block, Index) { return block.select(random.stratified(block.size(), count)); });
+}
+
+/// The rows less those whose own noise dwarfs the data, as where a fill value is masked by a huge variance.
+template <class Scalar>
+[[nodiscard]] Observations<Scalar> without_masked(const Observations<Scalar>& data) {
+  const Eigen::ArrayXd noise = data.noise(0).template cast<double>();
+  Eigen::ArrayXd sizes = data.values().template cast<double>().array().square() + noise;
+  std::nth_element(sizes.begin(), sizes.begin() + sizes.size() / 10, sizes.end());
+  Indices kept;
+  for (Index i = 0; i < noise.size(); ++i) {
+    if (noise(i) <= 1e8 * sizes(sizes.size() / 10)) kept.push_back(i);
+  }
+  return data.select(kept);
 }
 
 /// What least squares on the columns of H, which may be dependent, leaves of y. By modified Gram–Schmidt.
@@ -82,6 +96,10 @@ template <class Scalar>
     scales.deviation(axis) *= std::max(std::sqrt((u - u.mean()).square().mean()), 1e-3);
   }
 
+  scales.occupied = occupied_extent(sample.data.rows());
+  scales.occupied = (scales.occupied > 0).select(scales.occupied.min(scales.extent), scales.extent);
+
+  sample.data = without_masked(sample.data);
   measure_values(sample, scales);
   if (scales.signal == 0) measure_values(problem, scales);
   if (!(scales.signal < infinite)) throw NumericalError("tune: the squares of the values overflow. Rescale the data.");

@@ -191,11 +191,12 @@ class SearchSpace {
               noise_value(1e8 * std::max(level, is_relative() ? 0 : scales_.variation))};
     }
     const double extent = diagonal_of(scales_.extent, slot.columns);
+    const double least = 1e-2 * diagonal_of(scales_.occupied, slot.columns) / n;
     switch (slot.role) {
       case Role::length:
-        return {1e-2 * extent / n, 1e4 * extent};
+        return {least, 1e4 * extent};
       case Role::period:
-        return {1e-2 * extent / n, 1e2 * extent};
+        return {least, 1e2 * extent};
       case Role::variance:
         return {1e-12 * values(p), 1e12 * values(p)};
       case Role::smoothness:

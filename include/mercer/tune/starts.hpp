@@ -24,15 +24,11 @@ class Starts {
   }
 
   [[nodiscard]] std::vector<Eigen::VectorXd> from_data(Index count) const {
-    std::vector<Eigen::VectorXd> starts(count, list_.values());
-    for (const Index p : space_.moving()) {
-      const Slot& slot = list_[p];
-      if (slot.role == Role::period) spread_periods(p, starts);
-      for (Index k = 0; k < count && slot.role == Role::length; ++k) starts[k](p) = length(slot, rung(k, count));
-      for (Index k = 0; k < count && slot.field == "offset"; ++k) starts[k](p) = space_.typical(slot);
-    }
-    for (Index k = 0; k < count; ++k) {
-      starts[k] = space_.within_bounds(with_noise(balanced(starts[k]), 0.2 * std::pow(0.02, rung(k, count))));
+    std::vector<Eigen::VectorXd> starts = ladder(count, false);
+    const auto is_crowded = [&](Index p) { return list_[p].role == Role::length && crowding(list_[p]) < 0.1; };
+    if (std::any_of(space_.moving().begin(), space_.moving().end(), is_crowded)) {
+      const std::vector<Eigen::VectorXd> closer = ladder(count, true);
+      starts.insert(starts.end(), closer.begin(), closer.end());
     }
     // The terms of a composite kernel are often given sensible lengths, but no variances.
     if (count > 0 && list_.part_count() > 1)
@@ -51,6 +47,28 @@ class Starts {
   }
 
  private:
+  /// If `is_close`, on the scale of the crowd of points, which outliers or wide gaps may hide.
+  [[nodiscard]] std::vector<Eigen::VectorXd> ladder(Index count, bool is_close) const {
+    std::vector<Eigen::VectorXd> starts(count, list_.values());
+    for (const Index p : space_.moving()) {
+      const Slot& slot = list_[p];
+      if (slot.role == Role::period) spread_periods(p, starts);
+      for (Index k = 0; k < count && slot.role == Role::length; ++k) {
+        starts[k](p) = length(slot, rung(k, count)) * (is_close ? crowding(slot) : 1);
+      }
+      for (Index k = 0; k < count && slot.field == "offset"; ++k) starts[k](p) = space_.typical(slot);
+    }
+    for (Index k = 0; k < count; ++k) {
+      starts[k] = space_.within_bounds(with_noise(balanced(starts[k]), 0.2 * std::pow(0.02, rung(k, count))));
+    }
+    return starts;
+  }
+
+  /// The deviation that the points would have without outliers and wide gaps, over that which they have.
+  [[nodiscard]] double crowding(const Slot& slot) const {
+    return diagonal_of(space_.scales().occupied, slot.columns) / std::sqrt(12) / space_.typical(slot);
+  }
+
   /// From 0 for the first start to 1 for the last.
   static double rung(Index k, Index count) {
     return count > 1 ? static_cast<double>(k) / static_cast<double>(count - 1) : 0.3;

@@ -64,11 +64,15 @@ template <class Scalar>
                                                  const ProgressCallback& progress) {
   const GramSystem<Scalar>& system = inverse->system();
   const Eigen::ArrayXd unit = detail::row_units(system);
-  const double scale = (y.template cast<double>().array().abs() / unit).maxCoeff();
+  const Matrix<Scalar> contrasts = system.reduce(y);
+  double detrended = 0;
+  for (Index i = 0; i < contrasts.rows(); ++i)
+    detrended = std::max(detrended, std::abs(contrasts(i)) / unit(system.active[i]));
+  const double raw = (y.template cast<double>().array().abs() / unit).maxCoeff();
+  const double scale = system.anchors.empty() ? raw : exact_row_scale<Scalar>(raw, detrended);
   const double exact_miss = exact_row_tolerance<Scalar> * scale;
   require_consistent(system.settings.call, system.duplicates, y, [&](Index row) { return exact_miss * unit(row); });
 
-  const Matrix<Scalar> contrasts = system.reduce(y);
   const auto [weights, report] = inverse->solve(contrasts, progress);
   Solution<Scalar> solution{.weights = system.expand(weights), .trend = system.trend, .report = report};
   const Vector<Scalar>& c = solution.weights;

@@ -24,7 +24,7 @@ template <class Scalar>
     const double noise = block.noise_by_row.cols() > 0 ? block.noise_by_row.view().minCoeff()
                                                        : block.noise_at(0, problem.noise.value_or(1e-4 * prior));
     demand.order = std::max(demand.order, first.order());
-    if (prior > 0) demand.noise_share = std::clamp(noise / prior, 1e-10, demand.noise_share);
+    if (prior > 0) demand.noise_share = std::clamp(noise / prior, machine_epsilon<double>, demand.noise_share);
   }
   return fourier_grid(*problem.kernel, demand);
 }

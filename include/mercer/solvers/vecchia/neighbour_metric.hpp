@@ -51,17 +51,18 @@ Eigen::VectorXd decorrelation(const KernelNode<Scalar>& kernel, const Eigen::Vec
   return 1 - paired_gram(kernel, here, there).template cast<double>().array() / scale;
 }
 
-/// The widths along `axes` of a box that would hold 30 of n evenly spread points, and across which the kernel
+/// The widths along `axes` of a box that would hold about 30 of the points, and across which the kernel
 /// decorrelates equally on every axis. Unset if it does so hardly at all, or almost wholly.
 template <class Scalar>
-std::optional<Eigen::ArrayXd> neighbourhood_widths(const KernelNode<Scalar>& kernel, const BoundingBox& box,
-                                                   const Indices& axes, Index n) {
+std::optional<Eigen::ArrayXd> neighbourhood_widths(const KernelNode<Scalar>& kernel, const Rows<Scalar>& rows,
+                                                   const Eigen::VectorXd& centre, const Indices& axes) {
+  const Index n = rows.size();
   constexpr Index steps = 8 * 32 + 1;
   const Eigen::VectorXd shares = (Eigen::ArrayXd::LinSpaced(steps, -22, 10) * std::log(2)).exp();  // of the extent
-  const Eigen::ArrayXd extents = gather_rows<double>(box.upper - box.lower, axes);
+  const Eigen::ArrayXd extents = gather_rows<double>(occupied_extent(rows).matrix(), axes);
   Eigen::MatrixXd lost(steps, extents.size());
   for (Index k = 0; k < lost.cols(); ++k) {
-    const Eigen::VectorXd column = decorrelation(kernel, box.centre(), axes[k], extents(k) / 2 * shares);
+    const Eigen::VectorXd column = decorrelation(kernel, centre, axes[k], extents(k) / 2 * shares);
     if (column.size() == 0 || !column.allFinite()) return std::nullopt;
     lost.col(k) = column;
   }
@@ -94,7 +95,7 @@ template <class Scalar>
     if (metric.lengths(axis) < infinite && box.upper(axis) > box.lower(axis)) axes.push_back(axis);
   }
   if (axes.size() < 2 || std::ssize(axes) > most_axes || !detail::has_sum(kernel.describe())) return metric;
-  const std::optional<Eigen::ArrayXd> widths = detail::neighbourhood_widths(kernel, box, axes, rows.size());
+  const std::optional<Eigen::ArrayXd> widths = detail::neighbourhood_widths(kernel, rows, metric.centre, axes);
   if (!widths) return metric;
   const Eigen::ArrayXd ratios = *widths / gather_rows<double>(metric.lengths, axes).array();
   if (ratios.maxCoeff() > 1.5 * ratios.minCoeff()) scatter_rows<double>(widths->matrix(), axes, metric.lengths);

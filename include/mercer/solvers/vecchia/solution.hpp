@@ -50,9 +50,6 @@ template <class Scalar>
   const std::string& call = system.settings.call;
   const Vector<Scalar> values = data.values();
   const Eigen::ArrayXd unit = (system.deviation.array() > 0).select(system.deviation, system.deviation.maxCoeff());
-  const double slack = exact_row_tolerance<Scalar> * (values.template cast<double>().array().abs() / unit).maxCoeff();
-  require_consistent(call, system.duplicates, values, [&](Index row) { return slack * unit(row); });
-
   Solution<Scalar> solution{.trend = system.trend,
                             .noise = noise,
                             .freedom = system.observed.size() - system.trend.size(),
@@ -71,6 +68,10 @@ template <class Scalar>
     }
     solution.trend_weights = b.cast<Scalar>();
   }
+  const double slack = exact_row_tolerance<Scalar> *
+                       exact_row_scale<Scalar>((values.template cast<double>().array().abs() / unit).maxCoeff(),
+                                               (residual.array().abs() / unit).maxCoeff());
+  require_consistent(call, system.duplicates, values, [&](Index row) { return slack * unit(row); });
   for (Index row = 0; row < values.size(); ++row) {
     if (system.deviation(row) > 0 || std::abs(residual(row)) <= slack * unit(row)) continue;
     throw InvalidInput(call, ": exact row ", row, " asks for ", values(row), ", but every function of this kernel ",

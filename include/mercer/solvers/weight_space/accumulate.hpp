@@ -33,19 +33,36 @@ template <class Scalar>
   return hash;
 }
 
-/// Sums of no rows. If the trend has a constant, their origin is about the mean of the first values in `data`.
+/// A constant near the values, about which their sums do not cancel.
+struct Level {
+  double value = 0;
+  double noise = infinite;  ///< The least of the rows that gave it.
+};
+
+/// The mean of some of the most precise values: those that a huge noise masks may be anything. 0 unless the trend has
+/// a constant.
 template <class Scalar>
-[[nodiscard]] Sums empty_sums(const FeatureModel<Scalar>& model, const Observations<Scalar>& data = {}) {
-  const TrendBasis& trend = model.trend;
-  Sums sums{.origin = Eigen::VectorXd::Zero(model.unknowns()),
-            .trend_gram = Eigen::MatrixXd::Zero(trend.size(), trend.size())};
-  if (trend.size() == 0 || trend.monomials.empty() || trend.kept[0] != 0) return sums;
+[[nodiscard]] Level level_of(const TrendBasis& trend, const Observations<Scalar>& data) {
+  Level level;
+  if (trend.size() == 0 || trend.monomials.empty() || trend.kept[0] != 0) return level;
   for (const ObservedBlock<Scalar>& block : data.blocks()) {
-    if (!block.functionals.is_value()) continue;
-    const auto first = block.values.view().topRows(std::min<Index>(block.size(), 1024));
-    sums.origin(model.modes()) = first.template cast<double>().mean();
-    break;
+    const double least = block.noise_by_row.cols() > 0 ? block.noise_by_row.view().minCoeff() : block.noise.value_or(0);
+    if (!block.functionals.is_value() || !(least < level.noise)) continue;
+    level = {0, least};
+    for (Index row = 0, count = 0; row < block.size() && count < 1024; ++row) {
+      if (block.noise_at(row, 0) > 100 * least) continue;
+      level.value += (block.values.view()(row, 0) - level.value) / static_cast<double>(++count);
+    }
   }
+  return level;
+}
+
+/// Sums of no rows, about this constant.
+template <class Scalar>
+[[nodiscard]] Sums empty_sums(const FeatureModel<Scalar>& model, double level = 0) {
+  Sums sums{.origin = Eigen::VectorXd::Zero(model.unknowns()),
+            .trend_gram = Eigen::MatrixXd::Zero(model.trend.size(), model.trend.size())};
+  if (level != 0) sums.origin(model.modes()) = level;
   return sums;
 }
 

@@ -12,20 +12,22 @@ namespace mercer::weight_space {
 
 namespace detail {
 
-/// The size of the noisy values in units of their prior deviations.
+/// The size of the values less those of the function u, in units of their prior deviations: `unit`, for exact rows.
 template <class Real>
-[[nodiscard]] double noisy_amplitude(const System<Real>& system) {
-  const Vector<Real> zero = -system.origin();
+[[nodiscard]] double amplitude_beside(const System<Real>& system, const Vector<Real>& u, const Vector<Real>& unit) {
+  const auto left = [&](const Indices& rows, const Matrix<Real>& columns) -> Vector<Real> {
+    return gather_rows<Real>(system.kept_values(), rows) - linalg::product<Real>(columns.transpose(), u);
+  };
   const Matrix<Real> kept = system.kept_columns(system.noisy_rows);
-  const Vector<Real> values =
-      gather_rows<Real>(system.kept_values(), system.noisy_rows) - linalg::product<Real>(kept.transpose(), zero);
   const auto ratio = [](double squares, double variances) {
     return squares > 0 && variances > 0 ? std::sqrt(squares / variances) : 0;
   };
-  double amplitude = ratio(values.squaredNorm(), kept.topRows(system.modes()).squaredNorm());
+  double amplitude = std::max(
+      ratio(left(system.noisy_rows, kept).squaredNorm(), kept.topRows(system.modes()).squaredNorm()),
+      left(system.exact_rows, system.kept_columns(system.exact_rows)).cwiseAbs().cwiseQuotient(unit).maxCoeff());
   for (const NormalMatrix<Real>* normal : {&system.pooled, &system.own}) {
     const double trace = normal->diagonal().head(system.modes()).sum();
-    amplitude = std::max(amplitude, ratio(normal->squared_residual(zero), trace));
+    amplitude = std::max(amplitude, ratio(normal->squared_residual(u), trace));
   }
   return amplitude;
 }
@@ -42,8 +44,11 @@ template <class Real>
   const Matrix<Real> columns = system.kept_columns(system.exact_rows);
   const Vector<Real> deviation = columns.topRows(system.modes()).colwise().norm().transpose();
   const Vector<Real> unit = (deviation.array() > 0).select(deviation, system.scale.head(system.modes()).norm());
-  double amplitude = detail::noisy_amplitude(system);
-  for (Index i = 0; i < count; ++i) amplitude = std::max(amplitude, std::abs(label(i).value) / unit(i));
+  Vector<Real> reference = -system.origin();  // the zero function, then the fitted trend
+  const double raw = detail::amplitude_beside(system, reference, unit);
+  const Index terms = system.sums->trend_size();
+  reference.tail(terms) = u.tail(terms);
+  const double amplitude = terms == 0 ? raw : system.scale_of(raw, detail::amplitude_beside(system, reference, unit));
   const Vector<Real> miss =
       gather_rows<Real>(system.kept_values(), system.exact_rows) - linalg::product<Real>(columns.transpose(), u);
   Index worst = 0;

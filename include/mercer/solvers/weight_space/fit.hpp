@@ -60,7 +60,7 @@ template <class Scalar>
   if (is_small && (tolerance < 1e-6 || data.blocks().size() > 1 || qr_is_quick)) {
     filling.tolerance = finest_transform_tolerance;
   }
-  Sums start = empty_sums(model, data);
+  Sums start = empty_sums(model, level_of(model.trend, data).value);
   count_repeats(start.totals, repeats);
   for (bool refined = false;; refined = true) {
     bool is_finest = false;

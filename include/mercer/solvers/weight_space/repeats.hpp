@@ -53,7 +53,14 @@ template <class Scalar>
   if (repeats.empty()) return {};
   const Vector<Scalar> y = exact.data.values();
   const Vector<Scalar> unit = gram_diagonal(model.inducing->kernel(), rows).cwiseSqrt();
-  const double scale = (unit.array() > 0).select(y.array().abs() / unit.array(), 0).maxCoeff();
+  const auto size = [&](const Vector<Scalar>& v) {
+    return (unit.array() > 0).select(v.array().abs() / unit.array(), 0).maxCoeff();
+  };
+  const double level = level_of(model.trend, exact.data).value;
+  const double scale =
+      exact_row_scale<Scalar>(size(y), size(exact.data.by_row([&](const ObservedBlock<Scalar>& block, Index row) {
+                                return block.values.view()(row, 0) - (block.functionals.is_value() ? level : 0);
+                              })));
   Indices places;
   for (const auto& [row, original] : repeats) {
     if (std::abs(y(row) - y(original)) > exact_row_tolerance<Scalar> * scale * unit(row)) {

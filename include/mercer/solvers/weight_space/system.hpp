@@ -28,8 +28,9 @@ template <class Real>
 struct System {
   std::shared_ptr<const Sums> sums;
   Settings settings;
-  double miss_tolerance;  ///< By how much of their scale constraints may be missed.
-  Vector<Real> scale;     ///< √λ_i, then a deviation for each term of the trend that is at least its posterior one.
+  double miss_tolerance;                             ///< By how much of their scale constraints may be missed.
+  double (*scale_of)(double raw, double detrended);  ///< exact_row_scale, for the scalar of the data.
+  Vector<Real> scale;  ///< √λ_i, then a deviation for each term of the trend that is at least its posterior one.
   /// The terms that kept rows see. The sums alone may not determine them, so a factor lends them a prior of variance 1.
   Indices lent;
   NormalMatrix<Real> pooled;
@@ -110,6 +111,7 @@ template <class Scalar>
   System<double> system{sums,
                         model.settings.kept(),
                         exact_row_tolerance<Scalar>,
+                        exact_row_scale<Scalar>,
                         scale,
                         std::move(lent),
                         {*model.features, sums->pooled, scale},
