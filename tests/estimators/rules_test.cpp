@@ -183,13 +183,13 @@ TEST_CASE("a fill value that a huge noise masks changes nothing", "[rules][F17]"
   CAPTURE(a.method);
   if (!a.is_noisy() || !a.is_exact()) return;
   a.recipe.trend = Trend::constant;
-  const auto seen = a.data(a.x, a.y).with_noise(a.noise);
+  const auto seen = a.data(a.x, a.y).with_noise(SetA::noise);
   const double expected =
       GaussianProcess(SquaredExponential{}, {.trend = Trend::constant}).fit(seen).predict(a.query)(0);
-  const auto in_block =
-      a.data(column({2, 0, 1, 2.5}), column({1e20, 1, -1, 0.5})).with_noise(column({1e60, a.noise, a.noise, a.noise}));
+  const auto in_block = a.data(column({2, 0, 1, 2.5}), column({1e20, 1, -1, 0.5}))
+                            .with_noise(column({1e60, SetA::noise, SetA::noise, SetA::noise}));
   for (const auto& rows : {in_block, a.data(column({2}), column({1e20})).with_noise(1e60) + seen}) {
-    CHECK(relative_error(a.fit(rows).predict(a.query)(0), expected) < a.accuracy);
+    CHECK(relative_error(a.fit(rows).predict(a.query)(0), expected) < Case<double>::accuracy);
   }
 }
 

@@ -35,7 +35,7 @@ template <class Scalar>
   }
   const Functionals<Scalar> points = place(call, "X", identity(), X);
   kernel->check(call, points, 0);
-const Index n = X.rows();
+  const Index n = X.rows();
   const Index rank = std::min(options.rank, n);
   EmpiricalEigenpairs<Scalar> pairs(kernel, points, rank, options.seed, options.progress);
   if (options.landmarks > 0) return pairs.from_landmarks(std::min(options.landmarks, n)).state;
@@ -50,8 +50,9 @@ const Index n = X.rows();
     // Twice the landmarks cost about 16 most² operations a point, and all the points some ten products.
     if (most < 4 * first && 16 * most * most < 20 * n * linalg::subspace_width(rank)) continue;
     if (n > most_points) {
-      throw ResourceError(call, ": the problem is too large: ", most, " landmarks do not resolve the last eigenvalues, ",
-                          "and at most ", most_points, " points can all be used. Lower rank, take fewer points, or ",
+      throw ResourceError(call, ": the problem is too large: ", most,
+                          " landmarks do not resolve the last eigenvalues, and at most ", most_points,
+                          " points can all be used. Lower rank, take fewer points, or ",
                           "set landmarks for an approximation.");
     }
     if (auto exact = pairs.from_all_points()) return *std::move(exact);

@@ -11,8 +11,8 @@
 #include <mercer/operators/trend_values.hpp>
 #include <mercer/solvers/posterior.hpp>
 #include <mercer/solvers/vecchia/basis_variances.hpp>
+#include <mercer/solvers/vecchia/drawn_variances.hpp>
 #include <mercer/solvers/vecchia/solution.hpp>
-#include <mercer/solvers/vecchia/uncertainty.hpp>
 #include <optional>
 #include <string>
 #include <utility>
