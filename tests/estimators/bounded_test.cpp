@@ -38,6 +38,15 @@ TEST_CASE("a huge bound is as good as an infinite one", "[bounded][F30]") {
   CHECK((fitted(1e20) - lower).minCoeff() > -1e-8);
 }
 
+TEST_CASE("bounds that are never met neither loosen nor slow a fit with a trend", "[bounded][F1][F30]") {
+  const VectorXd x = VectorXd::LinSpaced(12, 0, 1);
+  const VectorXd y = 1e9 + (6 * x.array()).sin();
+  const BoundedInterpolator estimator(Matern({.length_scale = 0.3}), {.trend = Trend::linear});
+  const auto model = estimator.fit(between(VectorXd::LinSpaced(50, -1, 100), 0, infinite) + within(x, y, 0.05));
+  CHECK((model.predict(x) - y).cwiseAbs().maxCoeff() < 0.05 + 100 * machine_epsilon<double> * 1e9);
+  CHECK(model.report().iterations < 100);
+}
+
 // For a convex problem these conditions are also sufficient.
 TEST_CASE("a bounded fit meets the KKT conditions", "[bounded]") {
   const int kind = GENERATE(0, 1, 2, 3);

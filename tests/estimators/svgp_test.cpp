@@ -72,6 +72,23 @@ TEST_CASE("counts of any size reach the optimum of the bound", "[svgp]") {
   CHECK(relative_error(model.log_marginal_likelihood(), bound) < 1e-7);
 }
 
+TEST_CASE("neither a vague prior nor huge counts stall the ascent", "[svgp]") {
+  const auto [level, variance] = GENERATE(std::pair(3.0, 3000.0), std::pair(1e13, 1.0));
+  const VectorXd x = VectorXd::LinSpaced(40, 0, 1);
+  const VectorXd y = 1 + counts(x, level).array();
+  const Matern kernel({.nu = 0.5, .length_scale = 0.4, .variance = variance});
+  const auto model = Svgp(kernel, Poisson{}, {.inducing_points = x}).fit(observe(x, y));
+  CHECK(relative_error(kernel(x, x).inverse() * model.predict(x) + Poisson{}.mean(model, x), y) < 1e-3);
+}
+
+TEST_CASE("under a kernel with no variance to speak of, a constant has the variance of its estimate", "[svgp]") {
+  const VectorXd x = random_uniform(200, 1, 1);
+  const VectorXd y = counts(x, 2);
+  const auto model =
+      Svgp(Matern({.variance = 1e-10}), Poisson{}, {.rank = 9, .trend = Trend::constant}).fit(observe(x, y));
+  CHECK(relative_error(model.variance(x.head(1))(0), 1 / y.sum()) < 1e-3);  // the rates add up to the counts
+}
+
 TEST_CASE("normal expectations match closed forms", "[svgp]") {
   const double variance = GENERATE(1e-4, 1.0, 3.0);
   const double expected = std::exp(0.3 + variance / 2);

@@ -168,7 +168,7 @@ TEST_CASE("pathwise draws have the posterior's covariance", "[solvers]") {
   const MatrixXd expected = model.covariance(Q);
   const Index count = 4000;
   const MatrixXd draws = pathwise_deviations(posterior.inverse(), Functionals<double>(SharedMatrix<double>::of(Q)),
-                                             count, 1, expected.diagonal().minCoeff());
+                                             count, 1, VectorXd(expected.diagonal()));
   const Eigen::ArrayXXd sampled = linalg::product<double>(draws, draws.transpose()) / count;
   const Eigen::ArrayXXd scale = (expected.diagonal() * expected.diagonal().transpose()).cwiseSqrt();
   CHECK(((sampled - expected.array()).abs() / scale).maxCoeff() < 5 * std::sqrt(2.0 / count));

@@ -57,6 +57,15 @@ TEST_CASE("a far point, or a fill value under a huge noise, does not hide the op
   CHECK(relative_error(length(observe(X, y) + extra), length(observe(X, y))) < 0.01);  // it is one row in 300
 }
 
+TEST_CASE("a period is found across a wide gap, and beside a far point", "[tune]") {
+  Eigen::VectorXd x = 10 * random_uniform(120, 1, 1);
+  const auto [moved, distance] = GENERATE(std::pair(60, 300.0), std::pair(1, 1e3));
+  x.head(moved).array() += distance;
+  const Eigen::VectorXd y = (2 * std::numbers::pi / 0.77 * x.array()).sin() + 0.1 * random_normal(120, 1, 2).array();
+  const auto tuned = tune(GaussianProcess(Periodic(), {.trend = Trend::constant}), observe(x, y));
+  CHECK(relative_error(tuned.report.parameters["period"].value, 0.77) < 0.01);
+}
+
 TEST_CASE("each axis may have its own units and offset, through subsamples too", "[tune][F31]") {
   const Observations<double> data = noisy_values(420, 2);
   const Eigen::MatrixXd X = (data.rows().points() * Eigen::Vector2d(1e-5, 1e6).asDiagonal()).array() + 10;

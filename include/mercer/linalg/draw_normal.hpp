@@ -18,25 +18,26 @@ inline constexpr Index most_stored_draws = 8192;
 template <class Scalar>
 [[nodiscard]] Matrix<Scalar> draw_normal(Matrix<Scalar> covariance, Index count, std::uint64_t seed,
                                          double rounding = 0) {
-  // A posterior covariance is a difference, so its small entries are rounding and must not be scaled up into pivots.
+  // A posterior covariance is a difference, so what is left of a row is soon rounding, and must not become a pivot.
   const Vector<Scalar> diagonal = covariance.diagonal();
   const double largest = diagonal.maxCoeff();
-  const double tolerance = std::max(1e3 * machine_epsilon<Scalar>, largest > 0 ? rounding / largest : 0);
+  PivotingOptions options{.tolerance = largest > 0 ? rounding / largest : 0,
+                          .is_inexact = true,
+                          .own_tolerance = 1e3 * machine_epsilon<Scalar>};
   const auto draws = [&](const Matrix<Scalar>& L) {
     return product<Scalar>(L, random_normal<Scalar>(L.cols(), count, seed));
   };
-  if (diagonal.size() <= 64)
-    return draws(pivoted_cholesky_of(covariance, {.tolerance = tolerance, .is_inexact = true}).L);
+  if (diagonal.size() <= 64) return draws(pivoted_cholesky_of(covariance, options).L);
   // A plain factor costs a third as much, and is as accurate if it exists.
-  if (largest > 0 && factor_cholesky<Scalar>(covariance, tolerance * largest)) {
+  if (largest > 0 && factor_cholesky<Scalar>(covariance, std::max(rounding, options.own_tolerance * largest))) {
     covariance.template triangularView<Eigen::StrictlyUpper>().setZero();
     return draws(covariance);
   }
   covariance.transposeInPlace();
   covariance.diagonal() = diagonal;
   mirror_lower<Scalar>(covariance);
-  return draws(
-      pivoted_cholesky_of(covariance, {.tolerance = tolerance, .pivoting = Pivoting::random, .is_inexact = true}).L);
+  options.pivoting = Pivoting::random;
+  return draws(pivoted_cholesky_of(covariance, options).L);
 }
 MERCER_PRECOMPILE(draw_normal);
 

@@ -29,13 +29,15 @@ enum class Pivoting {
 
 struct PivotingOptions {
   Index rank = std::numeric_limits<Index>::max();  ///< The most columns to take.
-  /// Stops when no remaining diagonal entry exceeds this share of the largest at the start. Rounding sets a floor.
+  /// Stops when no remaining diagonal entry exceeds this share of the largest at the start.
   double tolerance = 0;
   Pivoting pivoting = Pivoting::greedy;
   std::uint64_t seed = 0;
   ProgressCallback progress = {};
   /// The matrix may be indefinite by more than rounding. No row of L is then let grow longer than its diagonal allows.
   bool is_inexact = false;
+  /// What is left of a row counts as rounding below this share of its own diagonal entry, or a few roundings of that.
+  double own_tolerance = 0;
 };
 
 template <class Scalar>
@@ -64,7 +66,8 @@ class PivotedFactoriser {
         random_(options.seed),
         limit_(std::min(options.rank, diagonal.size())),
         largest_(diagonal.size() > 0 ? std::max<double>(diagonal.maxCoeff(), 0) : 0),
-        remaining_(diagonal.cwiseMax(Scalar(0))),
+        diagonal_(diagonal.cwiseMax(Scalar(0))),
+        remaining_(diagonal_),
         L_(diagonal.size(), 0) {}
 
   PivotedFactor<Scalar> run() && {
@@ -83,9 +86,14 @@ class PivotedFactoriser {
 
   [[nodiscard]] Index rank() const { return std::ssize(pivots_); }
 
-  /// Subtracting k squares leaves an error of about √k roundings in the diagonal.
+  /// A row below this is wholly rounding, as on the edge of a domain.
   [[nodiscard]] double floor() const {
-    return largest_ * std::max(options_.tolerance, (2 + std::sqrt(rank()) / 2) * machine_epsilon<Scalar>);
+    return largest_ * std::max(options_.tolerance, std::pow(64 * machine_epsilon<Scalar>, 2));
+  }
+
+  /// Subtracting k squares leaves an error of about √k roundings of a row's own diagonal entry.
+  [[nodiscard]] Scalar rounding() const {
+    return static_cast<Scalar>(std::max(options_.own_tolerance, (2 + std::sqrt(rank()) / 2) * machine_epsilon<Scalar>));
   }
 
   [[nodiscard]] Indices largest_entries() const {
@@ -121,7 +129,10 @@ class PivotedFactoriser {
     source_(candidates, columns_);
     const Matrix<Scalar> known = gather_rows<Scalar>(L_.leftCols(first), candidates);
     add_product<Scalar>(columns_, -1, L_.leftCols(first), known.transpose());
-    for (Index k = 0; k < count; ++k) remaining_(candidates[k]) = std::max(columns_(candidates[k], k), Scalar(0));
+    for (Index k = 0; k < count; ++k) {
+      const Scalar left = columns_(candidates[k], k);
+      remaining_(candidates[k]) = left > rounding() * diagonal_(candidates[k]) ? left : 0;
+    }
 
     // Greedy pivoting goes on while a candidate is the largest of all; random, while one is not mostly explained.
     const bool greedy = options_.pivoting == Pivoting::greedy;
@@ -145,14 +156,15 @@ class PivotedFactoriser {
     add_product<Scalar>(column, -1, recent, weights);
     column /= root;
     if (options_.is_inexact) {
-      const Vector<Scalar> most = (remaining_.array() + static_cast<Scalar>(floor())).sqrt();
+      const Vector<Scalar> most = ((remaining_ + rounding() * diagonal_).array() + static_cast<Scalar>(floor())).sqrt();
       column = column.cwiseMin(most).cwiseMax(-most);
     }
     for (const Index earlier : pivots_) column(earlier) = 0;
     column(pivot) = root;
-    remaining_ = (remaining_ - column.cwiseAbs2()).cwiseMax(Scalar(0));
-    remaining_(pivot) = 0;
     pivots_.push_back(pivot);
+    const auto left = remaining_.array() - column.array().square();
+    remaining_ = (left > rounding() * diagonal_.array()).select(left, Scalar(0));
+    remaining_(pivot) = 0;
   }
 
   const ColumnSource<Scalar>& source_;
@@ -160,6 +172,7 @@ class PivotedFactoriser {
   Random random_;
   Index limit_;
   double largest_;
+  Vector<Scalar> diagonal_;
   Vector<Scalar> remaining_;
   Matrix<Scalar> L_;
   Matrix<Scalar> columns_;

@@ -65,6 +65,21 @@ class SprungKernel {
   Vector<Scalar> unit_;
 };
 
+/// The system without its noise, which is added later, but with the deviations that include it. Anchors should say
+/// where the trend is, so a row with much noise or far bounds is one only where no other can be.
+template <class Scalar>
+std::shared_ptr<const GramSystem<Scalar>> bounded_system(Problem<Scalar> problem, const Vector<Scalar>& widths) {
+  auto plain = gram_system<Scalar>(problem, 0);
+  if (plain->anchors.empty() && !problem.data.has_own_noise()) return plain;
+  GramSystem<Scalar> guide{.trend = plain->trend, .rows = plain->rows};
+  const Scalar far = 1000 * problem.data.values().cwiseAbs().maxCoeff();
+  guide.deviation = (widths.array() > far).select(1000 * plain->deviation, plain->deviation);
+  if (!plain->anchors.empty()) choose_anchors(guide);
+  guide.deviation = plain->deviation;
+  problem.data = problem.data.exact();
+  return gram_system<Scalar>(problem, 0, &guide);
+}
+
 }  // namespace detail
 
 /// Minimises the norm subject to lower ≤ row ≤ upper. The problem's values lie between the bounds.
@@ -73,12 +88,7 @@ template <class Scalar>
                                                      const Vector<Scalar>& upper) {
   const Settings& settings = problem.settings;
   const Observations<Scalar> data = merge_blocks(problem.data);
-  // The noise is added later, but the anchors and the deviations must know of it.
-  const auto noisy = gram_system<Scalar>({problem.kernel, data, 0, problem.trend, settings}, 0);
-  const auto system =
-      data.has_own_noise()
-          ? gram_system<Scalar>({problem.kernel, data.exact(), 0, problem.trend, settings}, 0, noisy.get())
-          : noisy;
+  const auto system = detail::bounded_system<Scalar>({problem.kernel, data, 0, problem.trend, settings}, upper - lower);
   const Vector<Scalar> noise = data.noise(0);
   const detail::SprungKernel<Scalar> kernel(*system, noise);
   const Vector<Scalar>& unit = kernel.unit();

@@ -43,11 +43,9 @@ class SiteAscent {
  public:
   SiteAscent(const weight_space::FeatureModel<Scalar>& model, const SiteProblem<Scalar>& problem, Sites& sites)
       : model_(model), problem_(problem), sites_(sites) {
-    const Eigen::ArrayXd prior = gram_diagonal(model.inducing->kernel(), problem.rows).template cast<double>();
-    // The first sites halve the variance, and give a trend a proper posterior. No site may then become quite flat.
-    const Eigen::ArrayXd first = (prior > 0).select(prior, prior.maxCoeff() > 0 ? prior.maxCoeff() : 1).inverse();
-    least_precision_ = 1e-6 * first;
-    if (sites.precision.size() == 0) sites = {first, Eigen::ArrayXd::Zero(prior.size())};
+    prior_ = gram_diagonal(model.inducing->kernel(), problem.rows).template cast<double>();
+    prior_ = (prior_ > 0).select(prior_, prior_.maxCoeff() > 0 ? prior_.maxCoeff() : 1).eval();
+    if (sites.precision.size() == 0) sites = first_sites();
 
     q_.P = Eigen::MatrixXd::Zero(model.unknowns(), model.unknowns());
     q_.P.diagonal().head(model.modes()).setOnes();
@@ -83,9 +81,25 @@ class SiteAscent {
   struct Assessment {
     double bound = -infinite;
     double rounding = 0;
+    double mismatch = 0;  ///< The mean square by which the next sites would move their own marginals, in deviations.
     Eigen::ArrayXd precision = {};
     Eigen::ArrayXd shift = {};
   };
+
+  /// They halve the variance, and give a trend a proper posterior. Where the likelihood's curvature would explode with
+  /// so much variance, as that of counts does, they leave less.
+  [[nodiscard]] Sites first_sites() const {
+    Sites first{prior_.inverse(), Eigen::ArrayXd::Zero(prior_.size())};
+    for (Index i = 0; i < prior_.size(); ++i) {
+      const auto curvature = [&](double precision) {
+        return std::abs(problem_.likelihood(problem_.y(i), problem_.known_mean(i), 1 / precision).by_variance);
+      };
+      double& precision = first.precision(i);
+      for (int cut = 0; cut < 30 && !(curvature(precision) / 30 < curvature(4 * precision) + 1e-12 * precision); ++cut)
+        precision *= 4;
+    }
+    return first;
+  }
 
   [[nodiscard]] std::vector<Indices> batches(Index epoch) const {
     const Index n = problem_.rows.size();
@@ -134,13 +148,16 @@ class SiteAscent {
       const Expectation e =
           problem_.likelihood(problem_.y(i), problem_.known_mean(i) + mean(k), variance(k) + batch.remainder(k));
       expected(k) = e.value;
-      result.precision(k) = std::max(-2 * e.by_variance, least_precision_(i));
+      result.precision(k) = std::max(-2 * e.by_variance, 1e-6 / (prior_(i) + variance(k)));  // never quite flat
       result.shift(k) = e.by_mean + result.precision(k) * mean(k);
     }
     const double bound = (q.h.squaredNorm() - linalg::log_determinant<double>(q.P)) / 2 +
                          (expected - shift * mean + precision * (mean.square() + variance) / 2).sum();
     if (!std::isfinite(bound) || !result.shift.allFinite()) return {};
     result.bound = bound;
+    const Eigen::ArrayXd firmer = result.precision - precision;
+    result.mismatch =
+        ((firmer * variance).square() + (result.shift - shift - firmer * mean).square() * variance).mean();
     result.rounding = 64 * machine_epsilon<double> * (q.h.squaredNorm() + expected.abs().sum());
     return result;
   }
@@ -160,7 +177,7 @@ class SiteAscent {
     const auto moved = [&](double size) { return Natural{q_.P + size * direction.P, q_.h + size * direction.h}; };
     double best = here.bound - here.rounding;
     double best_size = 0;
-    for (int halvings = 0; halvings < 40; ++halvings) {
+    for (int halvings = 0; halvings < 200; halvings += halvings < 40 ? 1 : 2) {
       const double size = std::ldexp(1, -halvings);
       const double bound = assess(batch, moved(size), precision + size * to_precision, shift + size * to_shift).bound;
       if (best_size > 0 && bound <= best + here.rounding) break;
@@ -171,13 +188,15 @@ class SiteAscent {
     q_ = moved(best_size);
     sites_.precision(batch.rows) += best_size * to_precision;
     sites_.shift(batch.rows) += best_size * to_shift;
-    return std::max(best - here.bound - here.rounding, 0.0);
+    // A search that stalls far from the fixed point gains nothing either, and must not pass for convergence.
+    const double least = here.mismatch > 1e-2 ? 1e-3 * static_cast<double>(precision.size()) : 0;
+    return std::max(best - here.bound - here.rounding, least);
   }
 
   const weight_space::FeatureModel<Scalar>& model_;
   const SiteProblem<Scalar>& problem_;
   Sites& sites_;
-  Eigen::ArrayXd least_precision_;
+  Eigen::ArrayXd prior_;  // the variance of each row
   Natural q_;
 };
 
@@ -200,9 +219,10 @@ template <class Scalar>
     sites.last_gain = ascent.epoch(++sites.epochs) / static_cast<double>(problem.rows.size());
   }
   if (!problem.epochs && sites.last_gain > problem.tolerance) {
-    throw NumericalError(settings.call, ": the bound did not converge in ", limit,
-                         " epochs. A trend that separates the ",
-                         "classes has no best value: drop it. Or set epochs, to accept the bound reached by then.");
+    throw NumericalError(
+        settings.call, ": the bound did not converge in ", limit,
+        " epochs. A trend that separates the classes has no best value: drop it. Otherwise lower the kernel's ",
+        "variance, or set epochs to accept the bound reached by then.");
   }
   return sites;
 }

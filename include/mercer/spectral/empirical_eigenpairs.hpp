@@ -75,16 +75,11 @@ class EmpiricalEigenpairs {
   static constexpr std::string_view call = "empirical_spectrum";
 
  private:
-  static constexpr double pivot_tolerance = 16 * machine_epsilon<Scalar>;
-
   [[nodiscard]] double count() const { return static_cast<double>(points_.size()); }
 
-  /// The least eigenvalue to keep. Sums are in double, so in float the entries set it. If the points' variances differ
-  /// greatly, pivoting takes for rounding what still matters to the lesser ones.
+  /// The least eigenvalue to keep. Sums are in double, so in float the entries set it.
   [[nodiscard]] double floor_for(double largest) const {
-    const double rounding = std::max(count() * machine_epsilon<double>, 4 * machine_epsilon<Scalar>) * largest;
-    const double unpivoted = 2 * pivot_tolerance * paired_gram(*kernel_, points_, points_).maxCoeff();
-    return std::max(rounding, 25 * (left_.array() <= unpivoted).select(left_, 0).mean());
+    return std::max(count() * machine_epsilon<double>, 4 * machine_epsilon<Scalar>) * largest;
   }
 
   [[nodiscard]] Eigen::MatrixXd times_gram(const Functionals<Scalar>& points, const Eigen::MatrixXd& V) const {
@@ -114,8 +109,12 @@ class EmpiricalEigenpairs {
     Matrix<Scalar> candidates(size, points_.dimension());
     candidates.topRows(size - kept) = points_.select(sample).points();
     if (kept > 0) candidates.bottomRows(kept) = landmarks_;
-    const InducingPointer<Scalar> features = inducing_features<Scalar>(
-        kernel_, candidates, {most, pivot_tolerance, linalg::Pivoting::random, seed_, progress_});
+    const InducingPointer<Scalar> features = inducing_features<Scalar>(kernel_, candidates,
+                                                                       {.rank = most,
+                                                                        .pivoting = linalg::Pivoting::random,
+                                                                        .seed = seed_,
+                                                                        .progress = progress_,
+                                                                        .own_tolerance = 16 * machine_epsilon<Scalar>});
     if (features->size() == 0)
       throw InvalidInput(call, ": the kernel is 0 at the points. Give points where it is not.");
     return features;

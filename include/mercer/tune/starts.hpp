@@ -28,7 +28,7 @@ class Starts {
     const auto is_crowded = [&](Index p) { return list_[p].role == Role::length && crowding(list_[p]) < 0.1; };
     if (std::any_of(space_.moving().begin(), space_.moving().end(), is_crowded)) {
       const std::vector<Eigen::VectorXd> closer = ladder(count, true);
-      starts.insert(starts.end(), closer.begin(), closer.end());
+      starts.insert(starts.begin(), closer.begin(), closer.end());
     }
     // The terms of a composite kernel are often given sensible lengths, but no variances.
     if (count > 0 && list_.part_count() > 1)

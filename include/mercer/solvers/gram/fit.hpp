@@ -1,6 +1,8 @@
 // Fits in function space with a given kind of inverse, choosing the noise by GCV if it is unset.
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <mercer/core/precompiled.hpp>
 #include <mercer/core/random.hpp>
 #include <mercer/solvers/gcv_search.hpp>
@@ -35,10 +37,15 @@ template <class Scalar>
 double gcv_noise(const Problem<Scalar>& problem, MakeInverse<Scalar> make_inverse) {
   const Vector<Scalar> y = problem.data.values();
   const Vector<Scalar> pooled = problem.data.pooled_indicator();
-  const double trace = prior_deviations(*problem.kernel, problem.data.rows()).cwiseAbs2().dot(pooled);
+  Eigen::VectorXd variances =
+      prior_deviations(*problem.kernel, problem.data.rows()).cwiseAbs2().cwiseProduct(pooled).template cast<double>();
+  const double trace = variances.sum();
   if (trace == 0) return 1;  // the pooled rows see nothing of the kernel, so the fit does not depend on their noise
   const double highest = 100 * trace;
-  const double lowest = machine_epsilon<Scalar> * trace;
+  // Rounding is relative to each row, so a few rows with a huge variance do not limit the others.
+  const Index seen = (variances.array() > 0).count();
+  std::nth_element(variances.begin(), variances.begin() + seen / 2, variances.end(), std::greater<>());
+  const double lowest = machine_epsilon<Scalar> * std::min(trace, 10 * static_cast<double>(seen) * variances(seen / 2));
   const auto score = [&](double noise) {
     report_progress(problem.settings.progress, "choosing gamma",
                     std::log(highest / noise) / std::log(highest / lowest));

@@ -11,11 +11,11 @@
 
 namespace mercer {
 
-/// `count` draws less the mean, at one solve each. `typical_variance` is the posterior's among the queries, and the
-/// covariance of the prior draws is right to a thousandth of it.
+/// `count` draws less the mean, at one solve each. `variances` are the posterior's at a sample of the queries. The
+/// covariance of the prior draws is right to a thousandth of the second least that is not rounding.
 template <class Scalar>
 [[nodiscard]] Matrix<Scalar> pathwise_deviations(const GramInverse<Scalar>& inverse, const Functionals<Scalar>& queries,
-                                                 Index count, std::uint64_t seed, double typical_variance) {
+                                                 Index count, std::uint64_t seed, const Vector<Scalar>& variances) {
   const GramSystem<Scalar>& system = inverse.system();
   const KernelNode<Scalar>& kernel = *system.kernel;
   const Index n = system.contrasts.size();
@@ -26,6 +26,13 @@ template <class Scalar>
   Vector<Scalar> unit(n + queries.size());
   unit << system.unit, Vector<Scalar>::Constant(queries.size(), static_cast<Scalar>(1 / std::sqrt(prior)));
 
+  Eigen::ArrayXd shares = variances.template cast<double>() / prior;
+  shares = (shares > 100 * machine_epsilon<Scalar>).select(shares, infinite);
+  std::sort(shares.begin(), shares.end());
+  // The products grow in number as the error falls, unless the whole matrix can be factored instead.
+  const double memory = allowed_memory(system.settings.memory_limit);
+  const double least = 3 * matrix_bytes<Scalar>(unit.size(), unit.size()) <= memory ? 0 : 1e-5;
+
   const Contrasts<Scalar> all = system.contrasts.joined(asked);
   const linalg::ImplicitCovariance<Scalar> scaled{
       .diagonal = scaled_diagonal(kernel, all, unit),
@@ -35,8 +42,8 @@ template <class Scalar>
         return unit.asDiagonal() * contrast_product<Scalar>(kernel, all, unit.asDiagonal() * V);
       },
       .entry_work = kernel.entry_work(queries.dimension()),
-      .error = 1e-3 * std::max(typical_variance / prior, 1e-5),
-      .memory = allowed_memory(system.settings.memory_limit)};
+      .error = 1e-3 * std::max(shares(1) < infinite ? shares(1) : 1e-5, least),
+      .memory = memory};
   Random random(seed);
   const Matrix<Scalar> draws = unit.cwiseInverse().asDiagonal() * linalg::draw_implicit(scaled, count, random);
   const Matrix<Scalar> noisy = draws.topRows(n) + system.active_noise.cwiseSqrt().asDiagonal() *

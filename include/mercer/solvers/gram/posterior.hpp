@@ -108,9 +108,8 @@ class GramPosterior final : public Posterior<Scalar> {
     const Index few = inverse_->accuracy() > 0 ? 256 + 4 * count : linalg::most_stored_draws;
     if (queries.size() <= std::min(few, linalg::most_stored_draws))
       return Posterior<Scalar>::deviations(queries, count, seed);
-    Vector<Scalar> some = variance(queries.select(Random(0).subset(queries.size(), 16)));
-    std::sort(some.begin(), some.end());
-    return pathwise_deviations(*inverse_, queries, count, seed, some(4));
+    return pathwise_deviations(*inverse_, queries, count, seed,
+                               variance(queries.select(Random(0).subset(queries.size(), 48))));
   }
 
   [[nodiscard]] Estimate log_marginal_likelihood() const override {
@@ -143,9 +142,13 @@ class GramPosterior final : public Posterior<Scalar> {
   [[nodiscard]] PosteriorPointer<Scalar> update(const Observations<Scalar>& more) const override {
     Problem<Scalar> problem{system().kernel, merge_blocks(data_ + more), solution_.noise, system().trend,
                             system().settings};
-    const bool extends = !needs_dropped_terms(problem.trend, more.rows());
+    bool extends = !needs_dropped_terms(problem.trend, more.rows());
     if (!extends) problem.trend = seen_trend("update", problem.trend, problem.data.rows());
-    const SystemPointer<Scalar> larger = gram_system(problem, solution_.noise, extends ? &system() : nullptr);
+    SystemPointer<Scalar> larger = gram_system(problem, solution_.noise, extends ? &system() : nullptr);
+    if (extends && larger->leverage() > std::max(100.0, 2 * system().leverage())) {  // the old anchors no longer suit
+      extends = false;
+      larger = gram_system(problem, solution_.noise);
+    }
     return gram_posterior<Scalar>(inverse_->for_system(larger, extends), std::move(problem.data), solution_.noise);
   }
 

@@ -65,6 +65,13 @@ struct GramSystem {
     return C;
   }
 
+  /// The most by which the terms of a contrast exceed its own row. Their rounding grows as its square.
+  [[nodiscard]] double leverage() const {
+    if (anchors.empty() || active.empty()) return 1;
+    const Eigen::ArrayXd shares = gather_rows<Scalar>(deviation, active).cwiseProduct(unit).template cast<double>();
+    return 1 / (shares > 0).select(shares, 1).minCoeff();
+  }
+
   /// log|ZᵀZ|, by which the contrasts' determinant exceeds that in an orthonormal basis.
   [[nodiscard]] double log_basis_volume() const {
     const Eigen::MatrixXd Lambda = contrasts.Lambda.template cast<double>();
