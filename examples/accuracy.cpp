@@ -122,7 +122,7 @@ void solvers() {
 /// Against all the eigenvalues of the Gram matrix, in double.
 void spectra() {
   constexpr Index count = 2500;
-  constexpr Index rank = 128;
+  constexpr Index rank = 64;
   std::printf("\n| kernel | dimensions | worst relative error |\n|---|---|---|\n");
   for (const auto& [nu, dimension] : {std::pair(0.5, 2), {1.5, 5}, {0.5, 10}, {0.5, 30}}) {
     const Matern kernel({.nu = nu});

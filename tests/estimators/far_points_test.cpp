@@ -57,6 +57,7 @@ TEST_CASE("a far row does not cut short the search for gamma", "[far]") {
   };
   x(99) = 1e5;
   CHECK(relative_error(noise(100), noise(99)) < 0.5);  // it fixes one term of the polynomial
+  CHECK_ERROR(NumericalError, "far from the rest", SobolevRidge(Cubic()).fit(observe(x, y)));
 }
 
 TEST_CASE("an update far beyond the first rows equals one fit", "[far]") {

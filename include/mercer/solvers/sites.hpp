@@ -46,21 +46,15 @@ class SiteAscent {
     prior_ = gram_diagonal(model.inducing->kernel(), problem.rows).template cast<double>();
     prior_ = (prior_ > 0).select(prior_, prior_.maxCoeff() > 0 ? prior_.maxCoeff() : 1).eval();
     if (sites.precision.size() == 0) sites = first_sites();
-
-    q_.P = Eigen::MatrixXd::Zero(model.unknowns(), model.unknowns());
-    q_.P.diagonal().head(model.modes()).setOnes();
-    q_.h = Eigen::VectorXd::Zero(model.unknowns());
-    for (const Indices& rows : batches(0)) {
-      const Natural share = share_of(batch_of(rows), sites.precision(rows), sites.shift(rows));
-      q_.P += share.P;
-      q_.h += share.h;
-    }
+    sum_sites();
   }
 
   /// One pass over the rows in random batches. Returns what it adds to the bound.
   double epoch(Index number) {
     double gain = 0;
+    has_stalled_ = false;
     for (const Indices& rows : batches(number)) gain += step(batch_of(rows));
+    if (has_stalled_) sum_sites();  // sites that have shrunk by many digits leave their rounding in q
     return gain;
   }
 
@@ -85,6 +79,17 @@ class SiteAscent {
     Eigen::ArrayXd precision = {};
     Eigen::ArrayXd shift = {};
   };
+
+  void sum_sites() {
+    q_.P = Eigen::MatrixXd::Zero(model_.unknowns(), model_.unknowns());
+    q_.P.diagonal().head(model_.modes()).setOnes();
+    q_.h = Eigen::VectorXd::Zero(model_.unknowns());
+    for (const Indices& rows : batches(0)) {
+      const Natural share = share_of(batch_of(rows), sites_.precision(rows), sites_.shift(rows));
+      q_.P += share.P;
+      q_.h += share.h;
+    }
+  }
 
   /// They halve the variance, and give a trend a proper posterior. Where the likelihood's curvature would explode with
   /// so much variance, as that of counts does, they leave less.
@@ -190,7 +195,9 @@ class SiteAscent {
     sites_.shift(batch.rows) += best_size * to_shift;
     // A search that stalls far from the fixed point gains nothing either, and must not pass for convergence.
     const double least = here.mismatch > 1e-2 ? 1e-3 * static_cast<double>(precision.size()) : 0;
-    return std::max(best - here.bound - here.rounding, least);
+    const double gain = std::max(best - here.bound - here.rounding, 0.0);
+    has_stalled_ = has_stalled_ || gain < least;
+    return std::max(gain, least);
   }
 
   const weight_space::FeatureModel<Scalar>& model_;
@@ -198,6 +205,7 @@ class SiteAscent {
   Sites& sites_;
   Eigen::ArrayXd prior_;  // the variance of each row
   Natural q_;
+  bool has_stalled_ = false;
 };
 
 }  // namespace detail

@@ -46,17 +46,28 @@ double gcv_noise(const Problem<Scalar>& problem, MakeInverse<Scalar> make_invers
   const Index seen = (variances.array() > 0).count();
   std::nth_element(variances.begin(), variances.begin() + seen / 2, variances.end(), std::greater<>());
   const double lowest = machine_epsilon<Scalar> * std::min(trace, 10 * static_cast<double>(seen) * variances(seen / 2));
+  double refused = lowest;  // the most noise that is too little
+  double worst = 0;
   const auto score = [&](double noise) {
     report_progress(problem.settings.progress, "choosing gamma",
                     std::log(highest / noise) / std::log(highest / lowest));
     try {
-      return gcv_score(make_inverse(gram_system(problem, noise), {}), y, pooled);
+      const double value = gcv_score(make_inverse(gram_system(problem, noise), {}), y, pooled);
+      if (worst == 0) worst = value;
+      return value;
     } catch (const NumericalError&) {
       if (noise > trace) throw;
+      refused = std::max(refused, noise);
       return infinite;
     }
   };
-  return least_score_noise(problem.settings.call, score, lowest, highest);
+  const double best = least_score_noise(problem.settings.call, score, lowest, highest);
+  // A spline can follow any data, unless a far point has used up the digits.
+  if (problem.kernel->tail_degree() >= 0 && best < 11 * refused && score(best) > 0.01 * worst) {
+    throw NumericalError(problem.settings.call, ": the system's condition is too poor for the gamma that the data ask ",
+                         "for. Remove any point that lies far from the rest, use Matern, or give gamma.");
+  }
+  return best;
 }
 
 }  // namespace detail
