@@ -60,6 +60,17 @@ TEST_CASE("a far row does not cut short the search for gamma", "[far]") {
   CHECK_ERROR(NumericalError, "far from the rest", SobolevRidge(Cubic()).fit(observe(x, y)));
 }
 
+TEST_CASE("a spline's search for gamma may end at interpolation", "[far]") {
+  const MatrixXd X = random_uniform(12, 2, GENERATE(1, 2, 3));
+  const VectorXd y = (3 * X.rowwise().sum()).array().sin();
+  CHECK(relative_error(SobolevRidge(ThinPlate()).fit(observe(X, y)).predict(X), y) < 1e-6);
+
+  const VectorXd x = VectorXd::LinSpaced(2, 0, 1).replicate(30, 1);  // the trend alone passes through both means
+  const VectorXd noisy = noisy_wave(x);
+  const VectorXd means = noisy.reshaped(2, 30).rowwise().mean();
+  CHECK(relative_error(SobolevRidge(Cubic()).fit(observe(x, noisy)).predict(x.head(2)), means) < 1e-4);
+}
+
 TEST_CASE("an update far beyond the first rows equals one fit", "[far]") {
   MatrixXd X = random_uniform(60, 2, 1);
   X.topRows(10) *= GENERATE(1e-2, 1e-3);

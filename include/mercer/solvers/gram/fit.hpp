@@ -8,6 +8,7 @@
 #include <mercer/solvers/gcv_search.hpp>
 #include <mercer/solvers/gram/posterior.hpp>
 #include <utility>
+#include <vector>
 
 namespace mercer {
 
@@ -16,9 +17,16 @@ using MakeInverse = std::type_identity_t<InversePointer<Scalar> (*)(SystemPointe
 
 namespace detail {
 
+struct GcvTrial {
+  double noise;
+  double score;
+  double freedom;  // the trace of the hat matrix
+};
+
 /// n |y − ŷ|² / trace(I − hat matrix)² over the pooled rows. There y − ŷ = σ² c and I − hat = σ² ∂c/∂y, so σ² cancels.
 template <class Scalar>
-double gcv_score(InversePointer<Scalar> inverse, const Vector<Scalar>& y, const Vector<Scalar>& pooled) {
+GcvTrial gcv_trial(InversePointer<Scalar> inverse, double noise, const Vector<Scalar>& y,
+                   const Vector<Scalar>& pooled) {
   const Vector<Scalar> c = solve_gram_system(inverse, y, {}).weights.cwiseProduct(pooled);
   const GramSystem<Scalar>& system = inverse->system();
   double trace = 0;
@@ -30,7 +38,20 @@ double gcv_score(InversePointer<Scalar> inverse, const Vector<Scalar>& y, const 
         system.reduce(pooled.asDiagonal() * random_signs<Scalar>(system.size(), probes, system.settings.seed));
     trace = inverse->solve(Z, {}).X.cwiseProduct(Z).sum() / probes;
   }
-  return pooled.sum() * (c.template cast<double>() / trace).squaredNorm();
+  return {noise, pooled.sum() * (c.template cast<double>() / trace).squaredNorm(), pooled.sum() - noise * trace};
+}
+
+/// A spline can follow any data, given the digits. Without them the search ends while the fit is still stiff and poor,
+/// with the score falling, or before the kernel has added anything to the trend.
+template <class Scalar>
+bool is_cut_short(const Problem<Scalar>& problem, const std::vector<GcvTrial>& trials, double best) {
+  if (problem.kernel->tail_degree() < 0) return false;
+  const auto [last, first] = std::ranges::minmax(trials, {}, &GcvTrial::noise);
+  if (last.score <= 0.01 * first.score) return false;
+  if (best > last.noise && last.freedom > first.freedom + 2) return false;
+  const Vector<Scalar> pooled = problem.data.pooled_indicator();
+  const Index repeats = std::ssize(find_duplicates<Scalar>(problem.data.rows(), 1 - pooled.array()));
+  return 2 * last.freedom < pooled.sum() - static_cast<double>(repeats);
 }
 
 template <class Scalar>
@@ -46,26 +67,22 @@ double gcv_noise(const Problem<Scalar>& problem, MakeInverse<Scalar> make_invers
   const Index seen = (variances.array() > 0).count();
   std::nth_element(variances.begin(), variances.begin() + seen / 2, variances.end(), std::greater<>());
   const double lowest = machine_epsilon<Scalar> * std::min(trace, 10 * static_cast<double>(seen) * variances(seen / 2));
-  double refused = lowest;  // the most noise that is too little
-  double worst = 0;
+  std::vector<GcvTrial> trials;
   const auto score = [&](double noise) {
     report_progress(problem.settings.progress, "choosing gamma",
                     std::log(highest / noise) / std::log(highest / lowest));
     try {
-      const double value = gcv_score(make_inverse(gram_system(problem, noise), {}), y, pooled);
-      if (worst == 0) worst = value;
-      return value;
+      trials.push_back(gcv_trial(make_inverse(gram_system(problem, noise), {}), noise, y, pooled));
+      return trials.back().score;
     } catch (const NumericalError&) {
       if (noise > trace) throw;
-      refused = std::max(refused, noise);
       return infinite;
     }
   };
   const double best = least_score_noise(problem.settings.call, score, lowest, highest);
-  // A spline can follow any data, unless a far point has used up the digits.
-  if (problem.kernel->tail_degree() >= 0 && best < 11 * refused && score(best) > 0.01 * worst) {
+  if (is_cut_short(problem, trials, best)) {
     throw NumericalError(problem.settings.call, ": the system's condition is too poor for the gamma that the data ask ",
-                         "for. Remove any point that lies far from the rest, use Matern, or give gamma.");
+                         "for. Remove any point that lies far from the rest, use double or Matern, or give gamma.");
   }
   return best;
 }
