@@ -46,7 +46,7 @@ template <TunableEstimator E, class Scalar = typename E::Scalar>
       }
       const auto choose = [&estimator](const Problem<Scalar>& posed) { return estimator.inducing_for(posed); };
       if constexpr (requires { requires !E::is_gaussian; }) {
-        return variational_objective(problem, estimator.site_problem(problem.data), choose);
+        return variational_objective(problem, estimator.site_problem(problem), choose);
       } else {
         return low_rank_objective(problem, estimator.remainder(), choose);
       }

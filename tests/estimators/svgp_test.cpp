@@ -119,6 +119,26 @@ TEST_CASE_METHOD(SetA, "values that a likelihood cannot give are refused", "[svg
   CHECK_ERROR(InvalidInput, "Gaussian", Svgp(Matern(), Bernoulli{}).fit(labels).leave_one_out());
 }
 
+TEST_CASE("a trend that can raise the likelihood without end is refused", "[svgp]") {
+  const Eigen::VectorXd x = Eigen::VectorXd::LinSpaced(20, -1, 1);
+  const auto fit = [&](const auto& likelihood, const Trend& trend, const Eigen::VectorXd& y) {
+    return Svgp(Matern(), likelihood, {.rank = 8, .trend = trend}).fit(observe(x, y));
+  };
+  Eigen::VectorXd labels = x.array().sign();
+  Eigen::VectorXd counts = Eigen::VectorXd::Zero(20);
+  CHECK_ERROR(NumericalError, "the trend separates", fit(Bernoulli{}, Trend::linear, labels));
+  CHECK_ERROR(NumericalError, "the trend separates", fit(Bernoulli{}, Trend::constant, counts));
+  CHECK_ERROR(NumericalError, "the trend separates", fit(Poisson{}, Trend::constant, counts));
+  counts(0) = 3;
+  CHECK_ERROR(NumericalError, "the trend separates", fit(Poisson{}, Trend::linear, counts));
+
+  // With a constant trend the expected counts add up to the observed ones. Odd labels give an odd mean.
+  CHECK(relative_error(Poisson{}.mean(fit(Poisson{}, Trend::constant, counts), x).sum(), 3.0) < 1e-3);
+  std::swap(labels(9), labels(10));
+  const Eigen::VectorXd mean = fit(Bernoulli{}, Trend::linear, labels).predict(x);
+  CHECK(relative_error(mean.reverse(), -mean) < 1e-2);
+}
+
 TEST_CASE("the banana classes", "[svgp][data]") {
   const auto table = load_or_skip("banana");
   if (!table) return;

@@ -37,6 +37,9 @@ struct Bernoulli {
 
   [[nodiscard]] static bool admits(double y) { return y == 1 || y == 0 || y == -1; }
 
+  /// The direction in which f can grow for ever while y becomes likelier, or 0 if there is none.
+  [[nodiscard]] static double open_side(double y) { return y > 0.5 ? 1 : -1; }
+
   [[nodiscard]] static double log_density(double y, double f) {
     const double margin = y > 0.5 ? f : -f;
     return std::min(margin, 0.0) - std::log1p(std::exp(-std::abs(margin)));
@@ -56,6 +59,7 @@ struct Poisson {
   double exposure = 1;  ///< The width of a bin, say. For one that varies, make its logarithm a known mean.
 
   [[nodiscard]] static bool admits(double y) { return y >= 0 && y == std::floor(y); }
+  [[nodiscard]] static double open_side(double y) { return y == 0 ? -1 : 0; }
 
   [[nodiscard]] Expectation expected(double y, double mean, double variance) const {
     const double rate = exposure * std::exp(mean + variance / 2);

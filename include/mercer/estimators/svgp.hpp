@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <mercer/estimators/likelihoods.hpp>
 #include <mercer/estimators/low_rank.hpp>
+#include <mercer/solvers/separation.hpp>
 #include <mercer/solvers/variational.hpp>
 #include <optional>
 #include <type_traits>
@@ -52,7 +53,7 @@ class Svgp : public Estimator<K, SvgpOptions> {
         // One full step takes each site to its own observation, whatever the batches.
         return weight_space::solve_in_weight_space(model, problem.data, problem.noise);
       } else {
-        const SiteProblem<Scalar> sites = site_problem(problem.data);
+        const SiteProblem<Scalar> sites = site_problem(problem);
         return variational_posterior(fit_of_sites(model, sites, problem.data, ascend_sites(model, sites, {})));
       }
     });
@@ -87,8 +88,9 @@ class Svgp : public Estimator<K, SvgpOptions> {
     return titsias_.inducing_for(problem);
   }
 
-  /// The ascent for observations from which the known mean has been taken.
-  [[nodiscard]] SiteProblem<Scalar> site_problem(const Observations<Scalar>& centred) const {
+  /// The ascent for a problem from whose values the known mean has been taken.
+  [[nodiscard]] SiteProblem<Scalar> site_problem(const Problem<Scalar>& problem) const {
+    const Observations<Scalar>& centred = problem.data;
     const SvgpOptions& given = this->options();
     const std::string& call = this->plan().settings.call;
     if (centred.pooled_size() < centred.size()) {
@@ -102,6 +104,15 @@ class Svgp : public Estimator<K, SvgpOptions> {
         const double rounding = 4 * machine_epsilon<Scalar> * (std::abs(mean(i)) + std::abs(y(i)));
         if (std::abs(y(i) - std::round(y(i))) <= rounding) y(i) = std::round(y(i));
         if (!L::admits(y(i))) throw InvalidInput(call, ": y(", i, ") is ", y(i), ", but it must be ", L::values, ".");
+      }
+    }
+    if constexpr (requires { L::open_side(0.0); }) {
+      const double bytes = 3 * matrix_bytes<double>(y.size(), problem.trend.size());
+      if (!given.epochs && bytes > 0 && bytes < allowed_memory(given.memory_limit) &&
+          trend_separates(trend_matrix(problem.trend, centred.rows()).template cast<double>(),
+                          y.unaryExpr(&L::open_side))) {
+        throw NumericalError(call, ": the trend separates the classes, or the zero counts from the rest, so it has no ",
+                             "best value. Drop it, lower its degree, or add it to the kernel as a Polynomial.");
       }
     }
     return {expected_log_density(likelihood_),
