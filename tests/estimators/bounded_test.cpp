@@ -90,6 +90,18 @@ TEST_CASE("bounds that are not met change nothing, with noise and a known mean t
   CHECK(relative_error(bounded.error_bound(2 * X, 100, 1), plain.error_bound(2 * X, 100, 1)) < 1e-7);
 }
 
+TEST_CASE("rows far noisier than the kernel still set the trend", "[bounded]") {
+  const Eigen::VectorXd x = random_uniform(40, 1, 1);
+  const Eigen::VectorXd y = (6 * x.array()).sin() + 3 * x.array();
+  const Eigen::VectorXd grid = Eigen::VectorXd::LinSpaced(21, 0, 1);
+  const double noise = GENERATE(1e6, 1e11);
+  const Matern kernel({.length_scale = 0.3});
+  const auto bounded = BoundedInterpolator(kernel, {.trend = Trend::linear})
+                           .fit(observe(x, y).with_noise(noise) + between(identity(), grid, -100, 100));
+  const auto kriged = GaussianProcess(kernel, {.noise_variance = noise, .trend = Trend::linear}).fit(observe(x, y));
+  CHECK(relative_error(bounded.predict(grid), kriged.predict(grid)) < 1e-8);
+}
+
 TEST_CASE("a trend that fits between the bounds needs no kernel", "[bounded]") {
   const VectorXd x = VectorXd::LinSpaced(50, 0, 1);
   const VectorXd y = 1e6 + 2 * x.array() + 0.08 * (40 * x.array()).sin();

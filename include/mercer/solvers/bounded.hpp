@@ -18,9 +18,9 @@ namespace detail {
 template <class Scalar>
 class SprungKernel {
  public:
-  SprungKernel(const GramSystem<Scalar>& system, const Vector<Scalar>& noise)
+  /// Each pass cuts the error by about `slackness`, and the condition grows as much.
+  SprungKernel(const GramSystem<Scalar>& system, const Vector<Scalar>& noise, Scalar slackness)
       : kernel_(*system.kernel), noise_(noise), plain_(system.contrasts_of(system.rows)), sprung_(plain_) {
-    constexpr Scalar slackness = 16;  // each pass cuts the error about this much, and the condition grows as much
     compliance_ = slackness * gather_rows<Scalar>(system.deviation, system.anchors).cwiseAbs2();
     compliance_ = (compliance_.array() > 0).select(compliance_, system.deviation.cwiseAbs2().maxCoeff());
     sprung_.B -= plain_.Lambda * compliance_.asDiagonal() / 2;
@@ -80,17 +80,15 @@ std::shared_ptr<const GramSystem<Scalar>> bounded_system(Problem<Scalar> problem
   return gram_system<Scalar>(problem, 0, &guide);
 }
 
-}  // namespace detail
-
-/// Minimises the norm subject to lower ≤ row ≤ upper. The problem's values lie between the bounds.
+/// Null if the trend only creeps, because the rows that pull on it are far noisier than the anchors.
 template <class Scalar>
-[[nodiscard]] PosteriorPointer<Scalar> solve_bounded(const Problem<Scalar>& problem, const Vector<Scalar>& lower,
-                                                     const Vector<Scalar>& upper) {
+PosteriorPointer<Scalar> solve_sprung(const Problem<Scalar>& problem, const Vector<Scalar>& lower,
+                                      const Vector<Scalar>& upper, Scalar slackness) {
   const Settings& settings = problem.settings;
   const Observations<Scalar> data = merge_blocks(problem.data);
-  const auto system = detail::bounded_system<Scalar>({problem.kernel, data, 0, problem.trend, settings}, upper - lower);
+  const auto system = bounded_system<Scalar>({problem.kernel, data, 0, problem.trend, settings}, upper - lower);
   const Vector<Scalar> noise = data.noise(0);
-  const detail::SprungKernel<Scalar> kernel(*system, noise);
+  const SprungKernel<Scalar> kernel(*system, noise, slackness);
   const Vector<Scalar>& unit = kernel.unit();
   const auto trend_through = [&](const Vector<Scalar>& at_anchors) -> Vector<Scalar> {
     return linalg::product<Scalar>(kernel.contrasts().Lambda, at_anchors);
@@ -114,7 +112,9 @@ template <class Scalar>
       data.size());
 
   Vector<Scalar> c;
-  for (double last = infinite;;) {
+  double last = infinite;
+  for (int pass = 0;; ++pass) {
+    if (pass == 200 && slackness * machine_epsilon<Scalar> < 1e-5) return nullptr;
     solver.solve((lower - mean).cwiseProduct(unit), (upper - mean).cwiseProduct(unit));
     c = solver.weights().cwiseProduct(unit);
     const Vector<Scalar> stretch = kernel.stretch(c);
@@ -139,6 +139,17 @@ template <class Scalar>
                      scale > 0 ? solver.worst_miss() / scale : 0, solver.condition()};
   return bounded_posterior<Scalar>(
       {problem.kernel, settings.kept(), kept, gather_rows<Scalar>(upper - lower, active), std::move(solution)});
+}
+
+}  // namespace detail
+
+/// Minimises the norm subject to lower ≤ row ≤ upper. The problem's values lie between the bounds.
+template <class Scalar>
+[[nodiscard]] PosteriorPointer<Scalar> solve_bounded(const Problem<Scalar>& problem, const Vector<Scalar>& lower,
+                                                     const Vector<Scalar>& upper) {
+  for (Scalar slackness = 16;; slackness *= 100) {
+    if (auto posterior = detail::solve_sprung(problem, lower, upper, slackness)) return posterior;
+  }
 }
 MERCER_PRECOMPILE(solve_bounded);
 
