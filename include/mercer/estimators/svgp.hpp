@@ -109,8 +109,8 @@ class Svgp : public Estimator<K, SvgpOptions> {
     if constexpr (requires { L::open_side(0.0); }) {
       const double bytes = 3 * matrix_bytes<double>(y.size(), problem.trend.size());
       if (!given.epochs && bytes > 0 && bytes < allowed_memory(given.memory_limit) &&
-          trend_separates(trend_matrix(problem.trend, centred.rows()).template cast<double>(),
-                          y.unaryExpr(&L::open_side))) {
+          trend_separates<double>(trend_matrix(problem.trend, centred.rows()).template cast<double>(),
+                                  y.unaryExpr(&L::open_side))) {
         throw NumericalError(call, ": the trend separates the classes, or the zero counts from the rest, so it has no ",
                              "best value. Drop it, lower its degree, or add it to the kernel as a Polynomial.");
       }
